@@ -84,6 +84,10 @@ def read_tables(runtime: Runtime, tick_state: TickState) -> TableScan:
                 scan.unreadable[table] = str(error)
 
     runtime.side_by_side(read, (*EDITED_TABLES, APPROVALS))
+    if runtime.is_service and DELEGATIONS in scan.unreadable and not tick_state.delegations:
+        # With no earlier bounds to go by, every new row would count as unbounded.
+        scan.entities.pop("Assignments", None)
+        scan.unreadable.setdefault("Assignments", f"Its bounds in {DELEGATIONS} are not known.")
     return scan
 
 

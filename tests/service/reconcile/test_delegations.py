@@ -3,6 +3,7 @@
 import pytest
 
 from reconciler.sandbox import Fault
+from reconciler.store.backend import StorageError
 from tests.support.world import CONDITION, DAY, HOUR, GrantRow
 
 HELD, OK = ("held", "out-of-bounds"), ("ok", "in-sync")
@@ -515,3 +516,23 @@ def test_a_partition_that_has_no_rows_is_warned_of_until_it_has(world, typo):
     declare(world, typo)
     world.step()
     assert delegation.says == OK
+
+
+def test_no_row_is_taken_for_unbounded_because_the_first_bounds_cannot_be_read(world):
+    is_down = True
+
+    def lose_delegations(call, method, *args):
+        if is_down and (method, args[:1]) == ("scan", ("Delegations",)):
+            raise StorageError("Storage did not answer.")
+        return call()
+
+    world.around_storage(lose_delegations)
+    bound(world)
+    outside, inside = declare(world, "apps"), declare(world, "apps", "inside", Scope=world.rg)
+    world.step()
+    world.step()
+    assert not outside.live
+    is_down = False
+    world.settle()
+    assert inside.live and not outside.live
+    assert outside.says == HELD
