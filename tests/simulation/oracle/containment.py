@@ -56,6 +56,9 @@ class Containment:
         """A grant that was gone, and is back by hand with less than it had, has been cut too."""
         if self._actual.is_ours(new.made_by):
             return
+        if key in self._cuts and self._undoes(key, new):
+            # Somebody else has undone the cut, so no write of ours can.
+            del self._cuts[key]
         for old in self._actual.tenant.history(*key)[:-1]:
             if (new.end and outlasts(old, new.end)) or (new.condition and not old.condition):
                 self._note_narrowed(key)
