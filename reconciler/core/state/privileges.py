@@ -68,17 +68,23 @@ class HeldRole(Struct, frozen=True, omit_defaults=True):
     kept_under: str = ""
 
 
+class UnresolvedRow(Struct, frozen=True):
+    """A row that a first pass could not resolve, nor any pass since."""
+
+    version: str
+    # The earliest such pass. The row counts for no scope whose first pass was before that.
+    since: datetime
+
+
 class FirstPasses(Struct, frozen=True, omit_defaults=True):
     """Which scopes of a shard have had their first enforced pass. Only `Scopes` bears on that."""
 
     # Whether each scope has been enforced. One that is not listed is as the nearest above it.
     enforced: dict[str, bool] = {}
-    # The version, by `RowId.key`, of each row that could not be resolved then, nor since.
-    unresolved: dict[str, str] = {}
+    # By `RowId.key`.
+    unresolved_rows: dict[str, UnresolvedRow] = {}
     # While there are such rows: when each scope had its first pass, if that left any.
     unresolved_at: dict[str, datetime | None] = {}
-    # The earliest such pass for each row. It counts for no scope whose first pass was before that.
-    unresolved_since: dict[str, datetime] = {}
 
 
 NO_PRIVILEGE = PrivilegeRecord()

@@ -3,7 +3,7 @@
 import pytest
 
 from reconciler.sandbox import Fault
-from reconciler.store.backend import StorageError
+from reconciler.store.backend import Forbidden, NotSetUp, StorageError
 from tests.support.world import CONDITION, DAY, HOUR, GrantRow
 
 HELD, OK = ("held", "out-of-bounds"), ("ok", "in-sync")
@@ -536,3 +536,20 @@ def test_no_row_is_taken_for_unbounded_because_the_first_bounds_cannot_be_read(w
     world.settle()
     assert inside.live and not outside.live
     assert outside.says == HELD
+
+
+@pytest.mark.parametrize("error", [NotSetUp, Forbidden, StorageError])
+def test_only_an_outage_makes_edits_wait_where_no_bound_is_known(world, error):
+    def fail(call, method, *args):
+        if (method, args[:1]) == ("scan", ("Delegations",)):
+            raise error("No.")
+        return call()
+
+    world.rules.edit(Undeclared="remove")
+    old = declare(world, "apps", Duration="14d")
+    world.settle()
+    world.around_storage(fail)
+    new = declare(world, "apps", "new", Scope=world.rg)
+    world.play(20 * DAY)
+    assert old.live and not old.gaps
+    assert bool(new.live) is (error is not StorageError)

@@ -4,6 +4,8 @@ import pytest
 
 from reconciler.core.text import iso
 from reconciler.sandbox import Fault
+from reconciler.store.backend import StorageError
+from tests.service.reconcile.test_upgraded_approvals import as_released
 from tests.support.commands import run
 from tests.support.world import DAY, GRANT_TYPES, HOUR, MINUTE, START
 
@@ -302,3 +304,86 @@ def test_a_typo_during_another_scopes_first_pass_takes_nothing_over(world, has_o
     row.edit(Role=ROLE)
     world.settle()
     assert row.says == ("held", "privileged")
+
+
+def fail_scans(world, table):
+    """Scans of the table fail until the returned set is cleared."""
+    failing = {table}
+
+    def around(call, method, *args):
+        if method == "scan" and args[0] in failing:
+            raise StorageError("Storage did not answer.")
+        return call()
+
+    world.around_storage(around)
+    return failing
+
+
+@pytest.mark.parametrize("table", ["Assignments", "Delegations"])
+@pytest.mark.parametrize("was_observed", [False, True])
+def test_a_first_pass_is_not_over_until_the_rows_have_been_read(world, table, was_observed):
+    if was_observed:
+        world.rules.edit(Mode="observe")
+        world.settle()
+    world.rules.edit(Mode="enforce", Undeclared="remove")
+    row = world.declare(Type="rbac", Role=ROLE).exists()
+    failing = fail_scans(world, table)
+    world.settle()
+    failing.clear()
+    world.settle()
+    later = world.declare("later", Type="rbac", Role=ROLE, Principal=world.group).exists()
+    world.play(2 * DAY)
+    assert row.live and not later.live
+    assert row.status.state == "ok"
+
+
+def test_an_invalid_row_of_the_first_pass_cannot_be_given_another_meaning(world):
+    world.stray("rbac", role=ROLE)
+    row = world.declare(Type="rbac", Role="No such role")
+    world.rules.edit(Mode="observe")
+    world.settle()
+    row.edit(Role=ROLE, Until="soon")
+    world.rules.edit(Mode="enforce")
+    world.settle()
+    # No pass sees the valid version, which the invalid one then goes on as.
+    world.on_reads(Fault.fail(503), "roleAssignments")
+    row.edit(Until="")
+    world.step()
+    row.edit(Until="soon")
+    world.step()
+    world.tenant.fault = None
+    world.play(HOUR)
+    row.edit(Until="")
+    world.settle()
+    assert row.says == HELD
+
+
+@each_state
+def test_an_unresolved_absent_row_of_the_first_pass_vouches_for_no_other_row(world, state):
+    world.stray("rbac", role=ROLE)
+    cells = {"Type": "rbac", "Role": ROLE}
+    absent = world.declare("absent", Principal="web-oncall@example.com", State="absent", **cells)
+    world.on_reads(Fault.fail(503), "graph")
+    world.settle()
+    row = world.declare(State=state, **cells)
+    world.settle()
+    world.tenant.fault = None
+    world.play(HOUR)
+    absent.delete()
+    world.settle()
+    assert row.says == HELD
+
+
+def test_an_upgrade_during_an_outage_of_delegations_keeps_what_was_ignored(enforced):
+    enforced.rules.edit(Undeclared="remove", Privileged="allow")
+    row = enforced.declare(Type="rbac", Role=ROLE, State="ignore").exists()
+    enforced.settle()
+    enforced.rules.edit(Privileged="approve")
+    enforced.settle()
+    as_released(enforced)
+    failing = fail_scans(enforced, "Delegations")
+    enforced.play(HOUR)
+    assert not enforced.holds
+    failing.clear()
+    enforced.play(2 * DAY)
+    assert row.live and row.says == ("ok", "ignored")
