@@ -146,7 +146,8 @@ def _stays(case: GrantCase, verdict: Verdict | None, context: GuardContext) -> b
     declared, live = case.declared, case.live
     is_spared = verdict and verdict.status.reason is Reason.HANDS_OFF
     is_absent = declared and declared.state == "absent" and not is_spared
-    is_in_flight = verdict and verdict.status.reason is Reason.IN_FLIGHT
+    # An unanswered write can show the status of an earlier failure.
+    is_in_flight = case.is_unanswered or (verdict and verdict.status.reason is Reason.IN_FLIGHT)
     starts_later = live and live.start and live.start > context.now
     is_displaced = case.key in context.listing.displaced
     return not (is_absent or is_in_flight or starts_later or is_displaced)

@@ -45,6 +45,8 @@ def wait_for_other_kind(verdicts: Verdicts, context: GuardContext) -> Iterator[V
 def _is_changing(other: Key, change: Change, verdicts: Verdicts, context: GuardContext) -> bool:
     """Whether the other grant has just been written, or is to be written before this change."""
     case, verdict = context.cases.get(other), verdicts.get(other)
+    if case and case.is_unanswered:
+        return True
     if case and case.last_write and context.now < case.last_write.at + LAG:
         return True
     if verdict and verdict.due:

@@ -354,3 +354,29 @@ def test_putting_back_does_not_make_a_hand_made_owner_legitimate(world, tenant):
     world.play(2 * DAY)
     assert (active.history[0].ended_why, bool(active.live)) == ("displaced", True)
     assert active.says == ("held", "privileged")
+
+
+def test_an_update_waits_for_the_others_unanswered_write_though_that_failed_before():
+    world = World(update_other_kind="delete", lag=9 * MINUTE)
+    eligible, active = (row.exists(left=90 * DAY) for row in both(world))
+    world.settle()
+    world.on_writes(Fault.fail(400, "Odd"))
+    eligible.edit(State="absent")
+    world.step()
+
+    # The write lands, but neither its reply nor a later question says so.
+    def leave_in_doubt(request):
+        if request.is_write:
+            return Fault.commit_then_fail()
+        return Fault.fail(503) if "ScheduleRequests/" in request.path else None
+
+    world.tenant.fault = leave_in_doubt
+    while eligible.live:
+        world.play(MINUTE)
+    sent = len(world.writes)
+    active.edit(Until=START + 30 * DAY)
+    world.step()
+    assert len(world.writes) == sent
+    world.tenant.fault = None
+    world.play(HOUR)
+    assert (eligible.live, active.live.end) == (None, START + 30 * DAY)

@@ -2,8 +2,9 @@
 
 import pytest
 
+from reconciler.sandbox import Fault
 from reconciler.store.pause import Pause
-from tests.support.world import DAY, HOUR, MINUTE, START
+from tests.support.world import DAY, HOUR, MINUTE, START, World
 
 
 def test_over_max_grants_the_class_is_held_and_an_approval_frees_only_those_seen(world):
@@ -129,6 +130,20 @@ def test_of_several_owners_that_are_all_to_go_one_stays(world, tenant):
     world.stray("rbac", role="Owner")
     world.settle()
     assert not any(row.live for row in rows)
+
+
+def test_an_owner_whose_removal_may_have_gone_through_is_no_other_owner():
+    world = World(lag=9 * MINUTE)
+    cells = {"Role": "Owner", "Until": (world.clock() - HOUR).isoformat()}
+    active = world.declare("active", Type="active", **cells)
+    plain = world.declare("plain", Type="rbac", Principal=world.group, **cells)
+    active.exists()
+    plain.exists(left=None)
+    world.on_writes(Fault.fail(400, "Odd"))
+    world.step()
+    world.on_writes(Fault.commit_then_fail())
+    world.play(HOUR)
+    assert [row.says for row in (active, plain) if row.live] == [("invalid", "last-owner")]
 
 
 def test_the_services_own_access_is_not_removed_even_by_a_row(world, tenant):
