@@ -18,7 +18,7 @@ from tests.simulation.entra.run import EntraReviewRun, EntraRun
 from tests.simulation.review_run import ReviewRun, has_reviews
 from tests.simulation.rows import GrantRow
 from tests.simulation.run import Run
-from tests.simulation.trace import BrokenPromise
+from tests.simulation.trace import BrokenPromise, OracleError
 
 # Each of these once found a fault in Azure's roles. A change to the product or the simulation
 # alters what a seed does, so the fault itself has a test of its own in tests/service.
@@ -65,7 +65,7 @@ def run_seed(seed, storage_connection=None, *, keep_trace=False):
     except BrokenPromise as broken:
         promise = broken.promise
         failure = f"Promise {promise} is broken. {run.trace.plain(broken.what)}"
-    except Exception:
+    except (Exception, OracleError):
         failure = f"An exception was not caught.\n{traceback.format_exc()}"
     if failure or keep_trace:
         run.describe()

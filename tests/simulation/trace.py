@@ -13,6 +13,10 @@ class BrokenPromise(BaseException):
         self.promise, self.what = promise, what
 
 
+class OracleError(BaseException):
+    """The oracle itself failed. The product would take an Exception for a bad reply."""
+
+
 class Trace:
     def __init__(self, clock):
         self._clock, self._start = clock, clock()

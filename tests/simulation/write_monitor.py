@@ -2,7 +2,7 @@
 
 from tests.simulation import graph_calls
 from tests.simulation.keys_and_times import Key, is_entra, is_group
-from tests.simulation.trace import BrokenPromise
+from tests.simulation.trace import BrokenPromise, OracleError
 
 _TYPES = {
     "roleeligibilityschedulerequests": "eligible",
@@ -60,7 +60,10 @@ class WriteMonitor:
         try:
             return send()
         finally:
-            self._judge(key, policy, twins, self._tenant.writes.pop(), onboards)
+            try:
+                self._judge(key, policy, twins, self._tenant.writes.pop(), onboards)
+            except Exception as error:
+                raise OracleError from error
 
     def _judge(self, key, policy, twins, call, onboards):
         run, memory = self._run, self._memory

@@ -168,7 +168,9 @@ def _has_lasting_owner(memory, key):
             can_sign_in = (
                 other.principal not in memory.seen_inactive and "graph" not in memory.outages
             )
-            if row and can_sign_in and not row.until and not difference(row, grant, memory.clock()):
+            # An approved end stands, whatever the row says since.
+            ends = not row or row.until or any(each.may_end_at for each in memory.approvals[other])
+            if can_sign_in and not ends and not difference(row, grant, memory.clock()):
                 return True
     return False
 

@@ -69,7 +69,7 @@ class Memory:
         # Since when the service may take each grant for revoked.
         self.may_be_revoked, self._rowless_at = {}, {}
         # When a grant was last declared or not there, and those that it knows to be declared.
-        self.spared_at, self._declared = {}, set()
+        self.spared_at, self._declared = dict.fromkeys(self.picture.grants, self.clock()), set()
         # Earlier versions of rows that go on acting: the row has moved to another shard and does
         # not work there yet, or it names a role or a principal that may not be found.
         self._moved, self._unresolved = defaultdict(list), defaultdict(list)
