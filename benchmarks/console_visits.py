@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 _VISITS = 6
 _HIDDEN = re.compile(r'<input type="hidden" name="([^"]+)" value="([^"]*)"')
+_NEXT = re.compile(r'rel="next" href="([^"]+)"')
 
 
 class Page(NamedTuple):
@@ -24,6 +25,25 @@ class Page(NamedTuple):
     expected: str
     # What is typed into the page's form, if it is the reply to that which is timed.
     typed: dict[str, str] | None = None
+    # How often the link to the next page is followed first.
+    pages_on: int = 0
+
+
+def hardest_histories(operator: str, approver: str, management_group: str) -> dict[str, Page]:
+    """Later pages of the history, and those that storage cannot filter.
+
+    The approver must have no other role.
+    """
+    unfinished = "Searched back to"
+    return {
+        "History, its 20th page": Page(operator, "/history", "Undo", pages_on=19),
+        "A management group's history": Page(
+            operator, f"/history?scope={management_group}", "Older"
+        ),
+        "A search that finds nothing": Page(operator, "/history?scope=/groups", unfinished),
+        "Its 5th page": Page(operator, "/history?scope=/groups", unfinished, pages_on=4),
+        "An approver's history of edits": Page(approver, "/history?kind=row", unfinished),
+    }
 
 
 def main(pages: list[Page]) -> None:
@@ -35,11 +55,15 @@ def main(pages: list[Page]) -> None:
 
     runtime = Runtime.from_environment()
     client = create_app(runtime, PlatformSignIn()).test_client()
-    for person, address, expected, typed in pages:
+    for person, first_address, expected, typed, pages_on in pages:
         ids = {"oid": person, "tid": runtime.caller.tenant_id}
         principal = {"auth_typ": "aad", "claims": [{"typ": k, "val": v} for k, v in ids.items()]}
         headers = {PRINCIPAL_HEADER: base64.b64encode(json.dumps(principal).encode()).decode()}
-        form, costs = {}, []
+        address, form, costs = first_address, {}, []
+        for _ in range(pages_on):
+            [link] = _NEXT.findall(client.get(address, headers=headers).text)
+            address = html.unescape(link)
+            wall, cpu = time.perf_counter(), time.process_time()
         if typed:
             hidden = _HIDDEN.findall(client.get(address, headers=headers).text)
             form = {name: html.unescape(value) for name, value in hidden} | typed

@@ -1,8 +1,7 @@
 """One page of a long list, chosen by `page` in the query."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from itertools import islice
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 from urllib.parse import urlencode
 
@@ -17,8 +16,6 @@ class ResultPage(Generic[_T]):
     number: int
     count: int
     total: int
-    # False if the list goes on, and was not counted.
-    is_counted: bool = True
 
     def address(self, number: int) -> str:
         kept = [each for each in request.args.items(multi=True) if each[0] not in ("page", "done")]
@@ -30,10 +27,3 @@ def page_of(items: Sequence[_T], size: int = 50) -> ResultPage[_T]:
     count = max(1, -(-len(items) // size))
     number = min(max(1, request.args.get("page", 1, type=int)), count)
     return ResultPage(items[(number - 1) * size : number * size], number, count, len(items))
-
-
-def read_to_page(items: Iterable[_T], most: int, size: int = 50) -> tuple[list[_T], ResultPage[_T]]:
-    """The items as far as the page that is asked for, but not beyond `most`, and that page."""
-    wanted = min(max(1, request.args.get("page", 1, type=int)) * size + 1, most)
-    read = list(islice(items, wanted))
-    return read, replace(page_of(read, size), is_counted=len(read) < wanted)

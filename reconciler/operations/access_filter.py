@@ -77,6 +77,11 @@ def role_in(text: str) -> str:
         return text.lower()
 
 
+def is_told_by_pin(scope: str, asked: str) -> bool:
+    """Whether only a row's pin can say if its scope is the one that is asked about."""
+    return asked.lower().startswith("/groups/") and as_group_name(scope) is not None
+
+
 class Selection:
     """A filter, with what storage knows of the names in it. Each test passes if it is not asked."""
 
@@ -173,9 +178,11 @@ class Selection:
         return matches(start, asked) or asked.lower() in ancestors_of(shard_of(scope), self.tree)
 
     def by_id(self, scope: str, rows: Sequence[RowId]) -> str:
-        """The scope, or for `group:NAME` the group that one of these rows has meant by that."""
+        """The scope, or for `group:NAME` the group that these rows have meant, if that matters."""
         if not (name := as_group_name(scope)):
             return scope
+        if not is_told_by_pin(scope, self.wanted.scope):
+            return scope_meant(name, ())
         pinned = (self._runtime.store.pins.person(row.key, name) for row in rows)
         return scope_meant(name, (group.id for group in pinned if group))
 

@@ -1,11 +1,11 @@
 """`history`: the entries of the audit trail that concern a principal, role, scope or row."""
 
 import re
-from collections.abc import Callable, Collection, Generator, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
 from datetime import date, timedelta
 from functools import cache, partial
-from itertools import groupby, islice
+from itertools import groupby
 from typing import NamedTuple, get_args
 
 from reconciler.core.ids import RowId
@@ -18,8 +18,6 @@ from reconciler.core.text import plural
 from reconciler.operations.access_filter import AccessFilter, Selection, role_in
 from reconciler.operations.wording import first_few
 from reconciler.service.runtime import Runtime
-from reconciler.store import search_keys
-from reconciler.store.backend import Where
 
 # How far back it goes when no filter is given.
 RECENT = timedelta(days=30)
@@ -27,9 +25,6 @@ RECENT = timedelta(days=30)
 KINDS: tuple[str, ...] = get_args(AuditKind)
 # Shown unless others are asked for. Programs that read its JSON know only these.
 USUAL_KINDS = ("write", "row", "command")
-
-# An import gives all its rows one instant, and they are not all read to show a few.
-_MOST_SORTED = 100
 
 _Test = Callable[[AuditEntry], bool]
 
@@ -55,6 +50,14 @@ class HistoryFilter(NamedTuple):
         return self == HistoryFilter(kinds=self.kinds)
 
 
+class Meant(NamedTuple):
+    """Whom a search for a principal means."""
+
+    people: list[Person]
+    # All that rows have called them, in lower case. With None, each row's name is looked up.
+    names: Container[str] | None = None
+
+
 def row_parts(text: str) -> tuple[str, ...]:
     """The parts of ROW, PARTITION/ROW or TABLE/PARTITION/ROW. Raises ValueError for all else."""
     # Messages name a row as "Assignments team/name", and that can be pasted.
@@ -75,70 +78,28 @@ def history(
     """
     if wanted.is_empty:
         wanted = wanted._replace(first_day=runtime.clock().date() - RECENT)
-    matches, warn_of_rest, _ = _search(runtime, wanted, warn)
+    matches, warn_of_rest = search(runtime, wanted, warn)
     entries = runtime.store.audit.of_kinds(wanted.kinds, wanted.first_day, wanted.last_day)
     for _, together in groupby(filter(matches, entries), key=lambda entry: entry.at):
-        yield from sorted(together, key=_place_in_instant)
+        yield from sorted(together, key=place_in_instant)
     warn_of_rest()
 
 
-def latest_history(
-    runtime: Runtime,
-    wanted: HistoryFilter,
-    warn: Callable[[str], None],
-    partitions: Collection[str] = (),
-    known: list[Person] | None = None,
-) -> Generator[AuditEntry, None, None]:
-    """The matching entries from `first_day` on, the latest first, read as they are asked for.
-
-    With `partitions`, only those whose first row is in one of these of `Assignments`. `known` saves
-    looking the principal up in storage. The last warnings come when it ends or is closed.
-    """
-    first_day, today = wanted.first_day or date.min, runtime.clock().date()
-    audit = runtime.store.audit
-    by_keys = any((wanted.principal, wanted.scope, wanted.row)) and audit.can_filter()
-    matches, warn_of_rest, people = _search(runtime, wanted, warn, known, by_keys=by_keys)
-    where = _storage_filter(runtime, wanted, people) if by_keys else ()
-    entries = audit.latest(wanted.kinds, first_day, today, partitions, where)
-    try:
-        for _, together in groupby(filter(matches, entries), key=lambda entry: entry.at):
-            while some := list(islice(together, _MOST_SORTED)):
-                yield from sorted(some, key=_place_in_instant)[::-1]
-    finally:
-        warn_of_rest()
-
-
-def _storage_filter(runtime: Runtime, wanted: HistoryFilter, people: list[Person]) -> Where:
-    """The narrowest filter that lets through all that can match, if there is one."""
-    where = search_keys.for_row(wanted.row)
-    if wanted.principal and not where:
-        name, ids = wanted.principal.lower(), {person.id for person in people}
-        where = search_keys.for_principal(name, ids | runtime.store.pins.names_for(name, ids))
-    return where or search_keys.for_scope(wanted.scope)
-
-
-def _place_in_instant(entry: AuditEntry) -> tuple[bool, tuple[RowId, ...]]:
+def place_in_instant(entry: AuditEntry) -> tuple[bool, tuple[RowId, ...]]:
     """A row's change comes before the write that it caused."""
     return entry.kind == "write", entry.rows
 
 
-def _search(
-    runtime: Runtime,
-    wanted: HistoryFilter,
-    warn: Callable[[str], None],
-    known: list[Person] | None = None,
-    *,
-    by_keys: bool = False,
-) -> tuple[_Test, Callable[[], None], list[Person]]:
-    """The test for entries, what warns of gaps and damage met meanwhile, and who is meant."""
+def search(
+    runtime: Runtime, wanted: HistoryFilter, warn: Callable[[str], None], meant: Meant | None = None
+) -> tuple[_Test, Callable[[], None]]:
+    """The test for entries, and what warns of gaps and damage met meanwhile."""
     about = AccessFilter(wanted.principal, wanted.role, wanted.scope, wanted.partition)
     selection = Selection(runtime, about, warn)
     tests: list[_Test] = [lambda entry: selection.has_rows(entry.rows)]
-    people = []
     if wanted.principal:
-        known = selection.people if known is None else known
-        people = [*known, *_people_meant(runtime, wanted, by_keys=by_keys)]
-        tests.append(_concerns_principal(runtime, wanted, people))
+        meant = meant or Meant([*selection.people, *_people_meant(runtime, wanted)])
+        tests.append(_concerns_principal(runtime, wanted, meant))
     if wanted.scope:
         tests.append(partial(_concerns_scope, selection))
     if wanted.role:
@@ -163,19 +124,20 @@ def _search(
         for damage in runtime.store.damage.found():
             warn(str(damage))
 
-    return matches, warn_of_rest, people
+    return matches, warn_of_rest
 
 
 def _is_row(row: RowId, parts: tuple[str, ...]) -> bool:
     return (row.table.lower(), row.partition, row.row)[-len(parts) :] == parts
 
 
-def _concerns_principal(runtime: Runtime, wanted: HistoryFilter, people: list[Person]) -> _Test:
+def _concerns_principal(runtime: Runtime, wanted: HistoryFilter, meant: Meant) -> _Test:
     """A test for entries about the principal, under any of its names.
 
     A write holds an object id and a display name, and a row holds whatever was typed. The stored
     pins, which say whom each typed name meant, link the two.
     """
+    people, names = meant
 
     @cache
     def aliases(cell: str) -> frozenset[str]:
@@ -183,7 +145,7 @@ def _concerns_principal(runtime: Runtime, wanted: HistoryFilter, people: list[Pe
         with suppress(ValueError):
             name = cells.principal(cell)
             found.add(name.name.lower())
-            if name.kind != "id":
+            if name.kind != "id" and (names is None or name.name.lower() in names):
                 for person in runtime.store.pins.people(name):
                     found |= {person.id, person.name.lower()}
         return frozenset(found - {""})
@@ -214,17 +176,20 @@ def _details_mention(approval: AuditEntry, names: set[str]) -> bool:
     return any(f" for {name} at " in line.lower() for line in approval.details for name in names)
 
 
-def _people_meant(runtime: Runtime, wanted: HistoryFilter, *, by_keys: bool) -> list[Person]:
-    """Whom rows have meant by the name, and whom the directory means now, if it can be read."""
+def _people_meant(runtime: Runtime, wanted: HistoryFilter) -> list[Person]:
     try:
         name = cells.principal(wanted.principal)
     except ValueError:
         # It is a display name, and only the audit trail itself says whose.
-        display_name, days = wanted.principal.lower(), (wanted.first_day, wanted.last_day)
-        where = search_keys.for_principal(display_name, ()) if by_keys else ()
-        entries = runtime.store.audit.of_kinds(wanted.kinds, *days, where)
+        display_name = wanted.principal.lower()
+        entries = runtime.store.audit.of_kinds(wanted.kinds, wanted.first_day, wanted.last_day)
         ids = {entry.principal for entry in entries if entry.principal_name.lower() == display_name}
         return [Person(id_) for id_ in ids if id_]
+    return people_named(runtime, name)
+
+
+def people_named(runtime: Runtime, name: cells.Principal) -> list[Person]:
+    """Whom rows have meant by the name, and whom the directory means now, if it can be read."""
     people = [Person(name.name)] if name.kind == "id" else runtime.store.pins.people(name)
     with suppress(Problem):
         [found] = runtime.azure.find([name])

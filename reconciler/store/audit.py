@@ -7,6 +7,7 @@ A kind of entry that release 0.1.0 would take for damage has partitions of its o
 from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, date, datetime
 from heapq import merge
+from itertools import chain, islice
 from operator import attrgetter
 
 from msgspec import structs
@@ -14,6 +15,7 @@ from msgspec import structs
 from reconciler.core.state.audit import AuditEntry
 from reconciler.store import codec, search_keys
 from reconciler.store.backend import Entity, Span, Tables, Value, Where
+from reconciler.store.bookmark import Bookmark
 from reconciler.store.damage import DamageLog
 from reconciler.store.latest_first import latest_first
 from reconciler.store.names import AUDIT
@@ -47,17 +49,10 @@ class Audit:
         return self._scan("", first_day, last_day)
 
     def of_kinds(
-        self,
-        kinds: Collection[str],
-        first_day: date | None = None,
-        last_day: date | None = None,
-        where: Where = (),
+        self, kinds: Collection[str], first_day: date | None = None, last_day: date | None = None
     ) -> Iterator[AuditEntry]:
         """The entries of these kinds and days, the oldest first."""
-        scans = [
-            self._scan(prefix, first_day, last_day, where)
-            for prefix in sorted({*map(_prefix, kinds)})
-        ]
+        scans = [self._scan(each, first_day, last_day) for each in sorted({*map(_prefix, kinds)})]
         return (each for each in merge(*scans, key=attrgetter("at")) if each.kind in kinds)
 
     def latest(
@@ -67,26 +62,36 @@ class Audit:
         today: date,
         partitions: Collection[str] = (),
         where: Where = (),
-    ) -> Iterator[AuditEntry]:
-        """The entries of these kinds from that day on, the latest first, read as they are needed.
+        start: Bookmark | None = None,
+    ) -> Iterator[tuple[Bookmark, AuditEntry | None]]:
+        """Each row's place and entry from that day on, the latest first, read as they are needed.
 
+        A row that is damaged or of another kind has None, so that all reading can be counted.
         With `partitions`, only those whose first row is in one of these of `Assignments`.
         `where` is a filter from `search_keys`.
         """
         of_kind = [Span("Kind", kind, f"{kind} ") for kind in kinds] if len(kinds) == 1 else []
         # "0" is the character after "/".
         teams = [[Span("Row", f"Assignments {p}/", f"Assignments {p}0")] for p in partitions]
+        days = (first_day, today)
         scans = [
-            self._decoded(
-                latest_first(
-                    self._tables, AUDIT, prefix, first_day, today, [*team, *of_kind, *where]
-                )
-            )
+            latest_first(self._tables, AUDIT, prefix, days, [*team, *of_kind, *where], start)
             for prefix in sorted({*map(_prefix, kinds)})
             for team in teams or [[]]
         ]
-        found = merge(*scans, key=attrgetter("at"), reverse=True)
-        return (each for each in found if each.kind in kinds)
+        for place, row in merge(*scans, key=lambda each: each[0].order):
+            entry = self._damage.decode(AUDIT, row, AuditEntry, _IF_DAMAGED)
+            yield place, entry if entry and entry.kind in kinds else None
+
+    def ids_called(
+        self, name: str, kinds: Collection[str], first_day: date | None, where: Where, most: int
+    ) -> tuple[set[str], bool]:
+        """Who has this lower-case display name in the first `most` rows, and if those are all."""
+        days = [_days(prefix, first_day, None) for prefix in sorted({*map(_prefix, kinds)})]
+        scans = (self._tables.scan(AUDIT, between=each, where=where) for each in days)
+        rows = list(islice(chain.from_iterable(scans), most))
+        called = (each for each in self._decoded(rows) if each.principal_name.lower() == name)
+        return {each.principal for each in called if each.principal}, len(rows) < most
 
     def can_filter(self) -> bool:
         """Whether storage can be given the filters of `search_keys`."""
@@ -98,11 +103,9 @@ class Audit:
         return next((e for e in self._decoded([row] if row else []) if e.kind == "row"), None)
 
     def _scan(
-        self, prefix: str, first_day: date | None, last_day: date | None, where: Where = ()
+        self, prefix: str, first_day: date | None, last_day: date | None
     ) -> Iterator[AuditEntry]:
-        first, last = first_day or date.min, last_day or date.max
-        days = (prefix + first.isoformat()[:10], prefix + last.isoformat())
-        return self._decoded(self._tables.scan(AUDIT, between=days, where=where))
+        return self._decoded(self._tables.scan(AUDIT, between=_days(prefix, first_day, last_day)))
 
     def _decoded(self, rows: Iterable[Entity]) -> Iterator[AuditEntry]:
         for entity in rows:
@@ -112,6 +115,12 @@ class Audit:
 
 def _prefix(kind: str) -> str:
     return "" if kind in _FIRST_KINDS else f"{kind} "
+
+
+def _days(prefix: str, first_day: date | None, last_day: date | None) -> tuple[str, str]:
+    """The first and last partitions of these days."""
+    first, last = first_day or date.min, last_day or date.max
+    return prefix + first.isoformat()[:10], prefix + last.isoformat()
 
 
 def _row(entry: AuditEntry) -> Entity:

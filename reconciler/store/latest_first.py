@@ -11,6 +11,7 @@ from itertools import chain, groupby
 from typing import NamedTuple
 
 from reconciler.store.backend import Entity, Span, Tables, Where
+from reconciler.store.bookmark import Bookmark
 
 _PAGE = 200
 _INSTANT = timedelta(microseconds=1)
@@ -39,13 +40,33 @@ class _Stretch(NamedTuple):
 
 
 def latest_first(
-    tables: Tables, table: str, prefix: str, first_day: date, today: date, where: Where
-) -> Iterator[Entity]:
-    """The rows from that day on, in the partitions with this prefix. An instant's are in key order.
+    tables: Tables,
+    table: str,
+    prefix: str,
+    days: tuple[date, date],
+    where: Where,
+    start: Bookmark | None = None,
+) -> Iterator[tuple[Bookmark, Entity]]:
+    """The rows in the partitions with this prefix, each with its place, read as they are asked for.
 
-    They are read as they are asked for.
+    `days` are the first to read and today. An instant's rows are in key order.
     """
+    place = start or Bookmark(datetime.combine(date.max, time.max))
+    for row in _rows(tables, table, prefix, days, where, start):
+        # A row with no time in its keys shares the place of the one before.
+        if moment := _moment_of(row, prefix):
+            place = Bookmark(moment, row.row.partition(" ")[2])
+        yield place, row
 
+
+def _rows(
+    tables: Tables,
+    table: str,
+    prefix: str,
+    days: tuple[date, date],
+    where: Where,
+    start: Bookmark | None,
+) -> Iterator[Entity]:
     def scan(stretch: _Stretch, page_size: int | None, after: str = "") -> Iterator[Entity]:
         first, last = (prefix + moment.date().isoformat() for moment in stretch)
         if not stretch.is_in_one_day:
@@ -58,10 +79,18 @@ def latest_first(
 
     # What is still to be given, the latest last: stretches to read, and rows that were read.
     left: list[_Stretch | Iterator[Entity]] = []
-    if first_day < today:
-        left.append(_Stretch.of_days(first_day, today - timedelta(days=1)))
-    # Only a wrong clock dates a row after today.
-    left += _Stretch.of_days(today, today), _Stretch.of_days(today + timedelta(days=1), date.max)
+    first_day, last_day = days[0], start.at.date() if start else days[1]
+    if first_day < last_day:
+        left.append(_Stretch.of_days(first_day, last_day - timedelta(days=1)))
+    day = _Stretch.of_days(last_day, last_day)
+    if start is None:
+        # Only a wrong clock dates a row after today.
+        left += day, _Stretch.of_days(last_day + timedelta(days=1), date.max)
+    elif first_day <= last_day:
+        if day.first < start.at:
+            left.append(_Stretch(day.first, start.at - _INSTANT))
+        if start.id:
+            left.append(scan(_Stretch(start.at, start.at), None, f"{start.at:{_TIME}} {start.id}"))
     while left:
         if not isinstance(stretch := left.pop(), _Stretch):
             yield from stretch

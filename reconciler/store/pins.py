@@ -6,6 +6,7 @@ Pins outlive their rows, so that a table that is emptied and restored means the 
 from collections.abc import Collection, Container
 from contextlib import suppress
 from datetime import datetime
+from itertools import islice
 from typing import NamedTuple
 
 from reconciler.core.clocks import is_future
@@ -13,7 +14,7 @@ from reconciler.core.ids import RowId, fingerprint
 from reconciler.core.state.facts import Found, Person
 from reconciler.core.tables.cells import Principal
 from reconciler.store import codec, search_keys
-from reconciler.store.backend import Conflict, Entity, Tables
+from reconciler.store.backend import Conflict, Entity, Tables, Where
 from reconciler.store.names import NAMES
 
 _ROLES = "roles"
@@ -51,10 +52,16 @@ class Pins:
         found = map(_person, self._tables.scan(NAMES, _partition(name)))
         return list({person.id: person for person in found}.values())
 
-    def names_for(self, name: str, ids: Collection[str]) -> set[str]:
-        """What rows have called anybody with the display name or one of the ids, in lower case."""
+    def names_for(
+        self, name: str, ids: Collection[str], where: Where, most: int
+    ) -> tuple[set[str], bool]:
+        """What rows have called anybody with the display name or one of the ids, in lower case.
+
+        It reads the first `most` pins that `where` lets through, and says if those were all.
+        """
         asked, found = {name, *ids}, set()
-        for pin in self._tables.scan(NAMES, where=search_keys.for_principal(name, ids)):
+        pins = list(islice(self._tables.scan(NAMES, where=where), most))
+        for pin in pins:
             if pin.partition == _ROLES:
                 continue
             # A damaged pin may be anybody's.
@@ -63,7 +70,7 @@ class Pins:
                 if asked.isdisjoint((person.id, person.name.lower())):
                     continue
             found.add(search_keys.name_in_cell(str(pin.values.get("Name", ""))))
-        return found
+        return found, len(pins) < most
 
     def pin_person(self, row_key: str, name: Principal, person: Person) -> Person:
         """Pin the name for this row, and return whom it is pinned to.

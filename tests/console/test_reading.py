@@ -1,13 +1,10 @@
 """What the pages that only read say, and to whom."""
 
 import re
-from datetime import timedelta
 from html import unescape
 
 import pytest
 
-from reconciler.core.ids import RowId
-from reconciler.core.state.audit import AuditEntry
 from reconciler.sandbox import Fault
 from reconciler.store.backend import StorageError
 from tests.console.routes import furnished
@@ -106,17 +103,6 @@ def test_the_reviews_of_all_teams_are_those_that_are_due(world):
     assert "2027-01-20" in page
     assert "2027-01-25" in page
     assert "2027-06-01" not in page
-
-
-def test_the_history_is_paged_from_its_end(world):
-    for number in range(60):
-        row = RowId("Assignments", "team", f"edit-{number:02}")
-        at = world.clock() + timedelta(seconds=number + 1)
-        world.store.audit.add([AuditEntry(str(number), at, "command", "keep", "", rows=(row,))])
-    for who in ("auditor", "lead"):
-        first, second = (world.client(who).read("/history", page=page) for page in (1, 2))
-        assert re.findall(r"edit-(\d+)", first + second) == [f"{n:02}" for n in range(59, -1, -1)]
-        assert "Page 2 of 2" in second
 
 
 def test_a_search_needs_every_word_and_every_filter(full):

@@ -72,7 +72,7 @@ def test_dates_count_whole_days_and_read_no_other(estate, monkeypatch):
     scan = tables.scan
     monkeypatch.setattr(tables, "scan", lambda *a, **k: asked.append(k) or scan(*a, **k))
     assert actions(estate, "--since", "14 Feb 2027", "--until", "2027-02-14") == ["renew"] * 3
-    assert asked == [{"between": ("2027-02-14", "2027-02-14"), "where": ()}]
+    assert asked == [{"between": ("2027-02-14", "2027-02-14")}]
     assert actions(estate, "--since", "1d") == ["edit", "pause", "remove"]
     assert "create" not in actions(estate), "with no filter, only the last 30 days"
 

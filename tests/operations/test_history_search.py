@@ -10,10 +10,15 @@ from msgspec import structs
 from reconciler.cloud.http import new_session
 from reconciler.core.ids import RowId
 from reconciler.core.state.audit import AuditEntry
+from reconciler.core.state.facts import Person
+from reconciler.core.tables.cells import principal
 from reconciler.demo.stage import Stage
+from reconciler.operations import history_page as paging
 from reconciler.operations.browse.cache import AccessCache
-from reconciler.operations.history import KINDS, HistoryFilter, history, latest_history
+from reconciler.operations.history import KINDS, HistoryFilter, history
+from reconciler.operations.history_page import Reader, history_page
 from reconciler.settings import Settings
+from reconciler.store import latest_first
 from reconciler.store.backend import AnyOf, Backend, StorageError, memory
 from reconciler.store.backend.azure import in_azure
 from reconciler.store.names import AUDIT, NAMES, SERVICE
@@ -70,6 +75,11 @@ def estate():
     return world, [each._replace(kinds=KINDS, first_day=date.min) for each in searches]
 
 
+def without_keys_in(row):
+    old = {name: value for name, value in row.values.items() if not name.startswith("By")}
+    return row._replace(values=old)
+
+
 def runtime_on(tables, without_keys=lambda number: False):
     """The estate with its tables copied, and some rows as release 0.1.0 stores them."""
     world, _ = estate()
@@ -79,8 +89,7 @@ def runtime_on(tables, without_keys=lambda number: False):
         rows = list(source.tables.scan(table))
         for number, row in enumerate(rows):
             if without_keys(number):
-                old = {name: v for name, v in row.values.items() if not name.startswith("By")}
-                rows[number] = row._replace(values=old)
+                rows[number] = without_keys_in(row)
         tables.put_many(table, rows)
     return stage.command_runtime()
 
@@ -89,14 +98,25 @@ def in_memory_tables():
     return memory.in_memory(estate()[0].clock).tables
 
 
+def pages(runtime, wanted, known=(), partitions=()):
+    reader = Reader(lambda entry: True, partitions)
+    found = [history_page(runtime, wanted, reader, known)]
+    while found[-1].next:
+        found.append(history_page(runtime, wanted, reader, known, found[-1].next))
+    return found
+
+
 def assert_finds_the_same(runtime):
     world, searches = estate()
     gaps, kept = 0, AccessCache(world.stage.command_runtime())
     for wanted in searches:
-        warned, expected_warnings = [], []
+        expected_warnings = []
         expected = list(history(world.stage.command_runtime(), wanted, expected_warnings.append))
         known = kept.known_people(wanted.principal) if wanted.principal else []
-        found = list(latest_history(runtime, wanted, warned.append, known=known))
+        every = pages(runtime, wanted, known)
+        found = [entry for page in every for entry in page.entries]
+        warned = [warning for page in every for warning in page.warnings]
+        assert all(page.has_all_names for page in every)
         assert expected, wanted
         assert sorted(map(repr, found)) == sorted(map(repr, expected)), wanted
         assert warned == expected_warnings, wanted
@@ -160,8 +180,46 @@ def test_an_import_for_others_is_not_read_and_no_filter_is_too_long(monkeypatch)
     unfiltered = set()
     for wanted, kinds in product(searches, (KINDS, ("write",))):
         read.clear()
-        list(latest_history(runtime, wanted._replace(kinds=kinds), [].append, ["team"]))
+        pages(runtime, wanted._replace(kinds=kinds), partitions=["team"])
         if any("other-" in key for key in read):
             unfiltered.add(wanted.scope or wanted.principal or wanted.row)
     assert unfiltered == {"twin", world.mg, "/groups", ("team", "held"), ("held",)}
     assert max(comparisons) <= 15
+
+
+def test_no_search_reads_more_for_a_page_however_much_the_release_stored(monkeypatch):
+    (world, searches), tables = estate(), in_memory_tables()
+    runtime = runtime_on(tables)
+    for n in range(300):
+        row, name = RowId("Assignments", "team", f"other-{n}"), f"other-{n}@example.com"
+        cells = {"Principal": name, "Scope": f"group:other-{n}"}
+        entry = AuditEntry(f"other-{n}", world.clock(), "row", "add", rows=(row,), after=cells)
+        runtime.store.audit.add([entry])
+        runtime.store.pins.pin_person(row.key, principal(name), Person(f"id-{n}"))
+    for table in (AUDIT, NAMES):
+        tables.put_many(table, [without_keys_in(row) for row in tables.scan(table)])
+    monkeypatch.setattr(paging, "_MOST_READ", 60)
+    monkeypatch.setattr(latest_first, "_PAGE", 10)
+    read, scan, get = [], tables.scan, tables.get
+
+    def counted(*arguments, **options):
+        read.append("a call")
+        for row in scan(*arguments, **options):
+            read.append(row)
+            yield row
+
+    monkeypatch.setattr(tables, "scan", counted)
+    monkeypatch.setattr(tables, "get", lambda *keys: read.append("a call") or get(*keys))
+    for wanted in searches:
+        read.clear()
+        page = history_page(runtime, wanted, Reader(lambda entry: True))
+        assert len(read) < 280, wanted
+        assert read.count("a call") < 40, wanted
+        assert page.next
+        assert page.has_all_names == (not wanted.principal)
+
+    # What rows call somebody today is searched for even so.
+    sign_in = world.tenant.directory[world.user].sign_in_name
+    every = pages(runtime, HistoryFilter(world.user, kinds=("row",)))
+    typed = {cell for page in every for e in page.entries for cell in e.cells_in("principal")}
+    assert f"User: {sign_in.upper()}" in typed

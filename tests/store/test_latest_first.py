@@ -11,6 +11,7 @@ from reconciler.core.state.audit import AuditEntry
 from reconciler.store import Store, latest_first
 from reconciler.store.backend import Entity
 from reconciler.store.backend.memory import in_memory
+from reconciler.store.bookmark import Bookmark
 
 NOW = datetime(2027, 3, 3, 12, tzinfo=UTC)
 TODAY = NOW.date()
@@ -55,7 +56,8 @@ def test_each_entry_comes_once_and_the_latest_first(seed, monkeypatch):
         (("write",), TODAY - timedelta(days=1), ()),
         (("row", "seen"), date.min, ("web", "o'neil")),
     ):
-        found = list(audit.latest(kinds, first_day, TODAY, partitions))
+        rows = list(audit.latest(kinds, first_day, TODAY, partitions))
+        found = [entry for _, entry in rows if entry]
         wanted = [
             each
             for each in entries
@@ -64,6 +66,27 @@ def test_each_entry_comes_once_and_the_latest_first(seed, monkeypatch):
         ]
         assert sorted(found, key=lambda each: each.id) == wanted
         assert [each.at for each in found] == sorted((each.at for each in wanted), reverse=True)
+        for cut in chance.sample(range(1, len(rows)), 5):
+            (read, _), (unread, _) = rows[cut - 1 : cut + 1]
+            if read != unread:
+                start = Bookmark.from_text(Bookmark.between(read, unread).text)
+                rest = audit.latest(kinds, first_day, TODAY, partitions, start=start)
+                assert [e for _, e in rest if e] == [e for _, e in rows[cut:] if e]
+
+
+@pytest.mark.parametrize(
+    ("unread", "text"),
+    [
+        ("2027-03-02T23:59:59_a", "2027-03-03T00:00:00"),
+        ("2027-03-03T00:00:00_a", "2027-03-03T12:00:00"),
+        ("2027-03-03T12:34:55.9_a", "2027-03-03T12:34:56"),
+        ("2027-03-03T12:34:56.1_a", "2027-03-03T12:34:56.789000"),
+        ("2027-03-03T12:34:56.789_5f0999", "2027-03-03T12:34:56.789000_5f"),
+    ],
+)
+def test_a_bookmark_says_no_more_of_its_neighbours_than_it_must(unread, text):
+    read = Bookmark.from_text("2027-03-03T12:34:56.789_5e1234")
+    assert Bookmark.between(read, Bookmark.from_text(unread)).text == text
 
 
 @pytest.mark.parametrize("apart", [timedelta(0), timedelta(seconds=1), timedelta(minutes=10)])

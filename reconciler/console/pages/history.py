@@ -1,12 +1,12 @@
 """Who did what, and undoing an edit."""
 
-from contextlib import closing
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
+from functools import partial
+from urllib.parse import urlencode
 
-from flask import Blueprint, abort, render_template, request
+from flask import Blueprint, abort, render_template, request, url_for
 
 from reconciler.console.pages.rows import edits_rows
-from reconciler.console.paging import read_to_page
 from reconciler.console.proposals import Reply, Wording, show_or_save
 from reconciler.console.refusals import NotServed
 from reconciler.console.row_labels import RowLabels, row_address
@@ -15,19 +15,13 @@ from reconciler.core.alerts.issues import label_of_write
 from reconciler.core.ids import RowId
 from reconciler.core.state.audit import AuditEntry
 from reconciler.core.tables.schema.delegations import OTHERS
-from reconciler.operations.everyday.undo import find_edit, prepare_undo
-from reconciler.operations.history import (
-    KINDS,
-    USUAL_KINDS,
-    HistoryFilter,
-    latest_history,
-    row_parts,
-)
+from reconciler.operations.everyday.undo import find_edit, prepare_undo, still_standing
+from reconciler.operations.history import KINDS, USUAL_KINDS, HistoryFilter, row_parts
+from reconciler.operations.history_page import Bookmark, HistoryPage, Reader, history_page
 from reconciler.operations.scope_names import ScopeNames
 
 blueprint = Blueprint("history", __name__)
 
-_MOST_ENTRIES = 2000
 _MOST_READ_APART = 10
 _PERIODS = {"1": "Since yesterday", "7": "7 days", "30": "30 days", "365": "A year", "all": "Ever"}
 _KINDS = {
@@ -56,13 +50,12 @@ def index() -> tuple[str, int]:
     kind = request.args.get("kind", "")
     if days not in _PERIODS or kind not in _KINDS:
         abort(400)
-    errors, warnings = dict[str, str](), list[str]()
+    errors, start = dict[str, str](), _start()
     wanted = _filter(asked, days, errors)._replace(kinds=_KINDS[kind][1])
     known = visit.access.known_people(wanted.principal) if wanted.principal else []
-    found = latest_history(visit.runtime, wanted, warnings.append, _own_teams(), known)
-    with closing(found):
-        latest, page = read_to_page(filter(_may_see, () if errors else found), _MOST_ENTRIES)
-    edits = [each for each in page.items if each.kind == "row"]
+    reader = Reader(_may_see, _own_teams())
+    page = HistoryPage([]) if errors else history_page(visit.runtime, wanted, reader, known, start)
+    edits = [each for each in page.entries if each.kind == "row"]
     versions = [(each.rows[0], cells) for each in edits for cells in (each.before, each.after)]
     about = {"Principal": asked["principal"], "Scope": asked["scope"]}
     shown = render_template(
@@ -74,16 +67,32 @@ def index() -> tuple[str, int]:
         kind=kind,
         kinds={name: title for name, (title, _) in _KINDS.items()},
         page=page,
-        is_cut=len(latest) == _MOST_ENTRIES,
+        started_at=start and start.at.replace(tzinfo=UTC),
+        reached=page.next and page.next.at.replace(tzinfo=UTC),
+        address_from=partial(_address, asked | {"kind": kind, "days": days}),
         # They name shards and rows of other teams.
-        warnings=warnings if visit.rights.sees_all else [],
+        warnings=page.warnings if visit.rights.sees_all else [],
         labels=RowLabels([*versions, (RowId("Assignments", "", ""), about)]),
-        undoable=_latest_of_each_row([each for each in reversed(latest) if each.kind == "row"]),
+        undoable=_undoable(edits, is_later_page=start is not None),
         done=_DONE,
         label_of=label_of_write,
         row_address=row_address,
     )
     return shown, 422 if errors else 200
+
+
+def _start() -> Bookmark | None:
+    text = request.args.get("from")
+    try:
+        return Bookmark.from_text(text) if text else None
+    except ValueError:
+        abort(400)
+
+
+def _address(search: dict[str, str], start: Bookmark | None) -> str:
+    """The same search from another place."""
+    query = search | {"from": start.text if start else ""}
+    return f"{url_for('.index')}?{urlencode({name: v for name, v in query.items() if v})}"
 
 
 def _filter(asked: dict[str, str], days: str, errors: dict[str, str]) -> HistoryFilter:
@@ -118,9 +127,13 @@ def _may_see(entry: AuditEntry) -> bool:
     return bool(entry.scope) and rights.is_approver_at(entry.scope)
 
 
-def _latest_of_each_row(edits: list[AuditEntry]) -> set[str]:
-    """The ids of the edits that no later one of these has overtaken."""
-    return {*{each.rows: each.id for each in edits}.values()}
+def _undoable(edits: list[AuditEntry], *, is_later_page: bool) -> set[str]:
+    """The ids of the edits that no later one is known to have overtaken."""
+    latest = [*{each.rows: each for each in reversed(edits)}.values()]
+    if is_later_page:
+        # A later edit may be on a page before this one.
+        latest = still_standing(visit.runtime, [e for e in latest if row_address(e.rows[0])])
+    return {each.id for each in latest}
 
 
 @blueprint.route("/history/undo", methods=["GET", "POST"])

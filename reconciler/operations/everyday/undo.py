@@ -20,6 +20,14 @@ def find_edit(runtime: Runtime, at: datetime, entry_id: str) -> AuditEntry | Non
     return runtime.store.audit.row_change(at, entry_id)
 
 
+def still_standing(runtime: Runtime, edits: list[AuditEntry]) -> list[AuditEntry]:
+    """The edits whose rows are now as they left them."""
+    current = CurrentRows(runtime)
+    # One at a time, as asking for many may read whole partitions.
+    stored = runtime.side_by_side(lambda edit: current.afresh(edit.rows).get(edit.rows[0]), edits)
+    return [edit for edit, cells in zip(edits, stored, strict=True) if cells == edit.after]
+
+
 def prepare_undo(runtime: Runtime, edit: AuditEntry) -> Proposal:
     """The row as it was before the edit. Raises RowsChanged if it has been edited again.
 
