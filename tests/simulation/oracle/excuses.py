@@ -30,6 +30,7 @@ def excuse(memory, limits, key, need, holds):
     return (
         _outage(memory, key, scope, need)
         or _azure_prevents(memory, key, scope, need)
+        or _is_still_to_go(memory, key, scope, need)
         or _guarded(memory, key, scope, need)
         or _held(memory, limits, key, need, holds)
     )
@@ -118,6 +119,14 @@ def _azure_prevents(memory, key, scope, need):
         in_slot = key.rival and key._replace(type="activation") in live
         return "an activation fills the slot" if in_slot else ""
     return _pim_refuses_to_change(memory, key, need) if pim else ""
+
+
+def _is_still_to_go(memory, key, scope, need):
+    """A grant whose approval is over is not kept up while Azure refuses to remove it."""
+    is_over = key in memory.picture.grants and memory.approvals.may_have_ended(key, memory.clock())
+    if is_over and _azure_prevents(memory, key, scope, need._replace(what="remove")):
+        return "its approval is over, and Azure refuses to remove it"
+    return ""
 
 
 def _pim_refuses_to_change(memory, key, need):
