@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from operator import itemgetter
+from operator import attrgetter
 from typing import NamedTuple, overload
+
+from msgspec import Struct
 
 from reconciler.core.alerts.topics import LEVELS, Level
 from reconciler.core.guards.holds import Hold
@@ -14,17 +16,15 @@ from reconciler.core.reasons import Reason, Status
 from reconciler.core.scopes.kinds import cure_at
 from reconciler.core.scopes.labels import label
 from reconciler.core.state.listing import GRANT_TYPES
-from reconciler.core.status.view import RowStatus, View
+from reconciler.core.status.view import Entry, RowStatus, View
 from reconciler.core.text import plural, when
 from reconciler.report.grants import ReportedGrant, shard_label
-
-_Dated = tuple[datetime, ReportedGrant]
 
 _SOON = timedelta(days=14)
 _OVERDUE = timedelta(hours=1)
 EVER, _NEVER = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
-# Reasons that need nobody's attention.
-_ROUTINE = {
+# Reasons that need nobody's attention. Not a set, as an enum is slow to hash.
+_ROUTINE = (
     Reason.IN_SYNC,
     Reason.IGNORED,
     Reason.DUE,
@@ -33,7 +33,7 @@ _ROUTINE = {
     Reason.NOT_STARTED,
     Reason.WAITING,
     Reason.TOO_SOON,
-}
+)
 
 
 class FindingLine(NamedTuple):
@@ -47,6 +47,14 @@ class FindingLine(NamedTuple):
     # The same for a hold, and for the rows behind what is no grant.
     hold: str = ""
     rows: tuple[RowId, ...] = ()
+    # Set on a line about a date, whose grant may be any of a great many.
+    entry: Entry | None = None
+
+
+class _Dated(Struct, gc=False):
+    at: datetime
+    key: Key
+    grant: ReportedGrant
 
 
 @dataclass(frozen=True)
@@ -68,8 +76,9 @@ class _DatedLines(Sequence[FindingLine]):
     def __getitem__(self, index: int | slice) -> FindingLine | list[FindingLine]:
         if isinstance(index, slice):
             return list(_DatedLines(self.word, self.due[index]))
-        at, grant = self.due[index]
-        return FindingLine(grant.label, f"{self.word} {when(at)}.", key=grant.entry.key)
+        each = self.due[index]
+        detail = f"{self.word} {when(each.at)}."
+        return FindingLine(each.grant.label, detail, key=each.key, entry=each.grant.entry)
 
 
 @dataclass(frozen=True)
@@ -163,14 +172,15 @@ def _by_date(grants: Sequence[ReportedGrant], now: datetime) -> Iterator[Finding
     soon, overdue = now + _SOON, now - _OVERDUE
     not_renewed, late, unmanaged, reviews, ending = (list[_Dated]() for _ in range(5))
     for grant in grants:
+        key = grant.entry.key
         if (at := grant.lapses) and at < soon:
-            (not_renewed if _is_declared(grant) else unmanaged).append((at, grant))
+            (not_renewed if _is_declared(grant) else unmanaged).append(_Dated(at, key, grant))
         if (at := grant.renews) and at < overdue:
-            late.append((at, grant))
+            late.append(_Dated(at, key, grant))
         if (at := _review_date(grant)) and at < soon:
-            reviews.append((at, grant))
+            reviews.append(_Dated(at, key, grant))
         if (at := grant.planned_end) and at < soon and grant.entry.until:
-            ending.append((at, grant))
+            ending.append(_Dated(at, key, grant))
 
     for finding, word, due in (
         (_NOT_RENEWED, "Ends", not_renewed),
@@ -179,8 +189,8 @@ def _by_date(grants: Sequence[ReportedGrant], now: datetime) -> Iterator[Finding
         (REVIEW_DUE, "Review by", reviews),
         (_UNTIL_NEAR, "Ends", ending),
     ):
-        due.sort(key=itemgetter(0))
-        keys = [grant.entry.key for _, grant in due]
+        due.sort(key=attrgetter("at"))
+        keys = [each.key for each in due]
         yield replace(finding, keys=keys, lines=_DatedLines(word, due))
 
 

@@ -6,6 +6,7 @@ from functools import cache, partial
 
 from msgspec import Struct
 
+from reconciler.core.ids import Key
 from reconciler.core.reasons import Reason, Status
 from reconciler.core.scopes.labels import scope_label
 from reconciler.core.state.listing import GRANT_TYPES
@@ -72,6 +73,11 @@ def grants_in(view: View) -> Iterator[ReportedGrant]:
     """The view's grants that are live or should be, in its own order."""
     name_scope = cache(partial(scope_label, names=view.names))
     shard = shard_label(view)
+
+    @cache
+    def policy_of(scope: str, role: str) -> SeenPolicy | None:
+        return view.policies.get(policy_id(Key("policy", scope, role)))
+
     for entry in view.entries:
         key = entry.key
         # An `absent` row that has been obeyed is no grant.
@@ -90,7 +96,7 @@ def grants_in(view: View) -> Iterator[ReportedGrant]:
                 lapses=dates.lapses,
                 sign_in=view.sign_ins.get(key.principal, ""),
                 principal_type=view.principal_types.get(key.principal, ""),
-                policy=None if key.type == "rbac" else view.policies.get(policy_id(key)),
+                policy=None if key.type == "rbac" else policy_of(key.scope, key.role),
             )
 
 

@@ -66,7 +66,7 @@ class Lookup:
         shards = list(shards)
         unread = [shard for shard in shards if shard not in self._views]
         found = self._runtime.side_by_side(lambda shard: view_of(self._runtime, shard), unread)
-        self._views.update(zip(unread, map(self._as_of_now, found), strict=True))
+        self._views.update(zip(unread, map(self.as_of_now, found), strict=True))
         return [view for shard in shards if (view := self._views[shard])]
 
     def rows(self, shards: Iterable[str]) -> list[Row]:
@@ -78,7 +78,7 @@ class Lookup:
         own = (row for stored in found if stored for row in _own_rows(stored))
         return [*self.tick_state.loose_rows, *own]
 
-    def _as_of_now(self, view: View | None) -> View | None:
+    def as_of_now(self, view: View | None) -> View | None:
         """The view. It calls nothing watched if its shard has not been read lately."""
         if view is None or not any(entry.watched_since for entry in view.entries):
             return view

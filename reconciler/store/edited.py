@@ -13,6 +13,8 @@ from reconciler.store.optional import skipping_if_optional
 
 # Up to this many calls are quicker than one read of all that they pick from.
 _FEW = 10
+# Or this many, if the only other way is to read every partition between theirs.
+_FEW_IF_SCATTERED = 100
 _HIDDEN = "https://(hidden: it may be a secret)"
 
 
@@ -68,7 +70,7 @@ class Edited:
 
     def _read_at_least(self, table: str, rows: list[RowId]) -> Iterator[Entity]:
         partitions = sorted({row.partition for row in rows})
-        if len(rows) <= _FEW:
+        if len(rows) <= (_FEW if len(partitions) <= _FEW else _FEW_IF_SCATTERED):
             yield from filter(None, (self._tables.get(table, r.partition, r.row) for r in rows))
         elif len(partitions) <= _FEW:
             for partition in partitions:

@@ -5,12 +5,12 @@ A day is a partition, so the tick reads only what is new.
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from datetime import UTC, date
+from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
 from reconciler.core.tables.reviews import Review
 from reconciler.store import codec
-from reconciler.store.backend import Entity, Tables
+from reconciler.store.backend import Entity, Span, Tables
 from reconciler.store.damage import DamageLog
 from reconciler.store.edited import Edited
 from reconciler.store.names import REVIEWS
@@ -45,6 +45,16 @@ class Reviews:
         """The decisions of these days. Days are in UTC, and both are included."""
         found = [self._read(row) for row in self._scan(first_day, last_day)]
         return StoredReviews([review for review in found if review], found.count(None))
+
+    def after(self, moment: datetime) -> list[Review]:
+        """The readable decisions since that moment. Earlier ones are not fetched."""
+        at = moment.astimezone(UTC)
+        later = Span("RowKey", f"{at:%H:%M:%S}", "24")
+        rows = [
+            *self._tables.scan(REVIEWS, at.date().isoformat(), where=[later]),
+            *self._scan(at.date() + timedelta(days=1), None),
+        ]
+        return [review for review in map(self._read, rows) if review and review.at > moment]
 
     def etags_since(self, first_day: date) -> list[str]:
         """What changes whenever a decision of that day or a later one is written or deleted."""

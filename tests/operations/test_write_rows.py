@@ -136,3 +136,11 @@ def test_import_shows_both_versions(monkeypatch, tmp_path):
     assert result.exit_code == 1
     assert "Duration 30d 90d 60d" in " ".join(result.stderr.split())
     assert world.store.edited.get(RowId(*row.id))["Duration"] == "90d"
+
+
+def test_rows_of_many_teams_are_checked_without_reading_the_partitions_between(monkeypatch):
+    stage = Stage(Tenant(SimClock(START)))
+    rows = {RowId("Assignments", f"team-{number}", "a"): OLD for number in range(50)}
+    stage.store.edited.put(rows)
+    monkeypatch.delattr(type(stage.backend.tables), "scan")
+    assert stage.store.edited.entities(rows).keys() == rows.keys()

@@ -22,7 +22,7 @@ from reconciler.operations.browse.cache import StoredAccess
 from reconciler.operations.browse.search import LIVE_KINDS, counts, findings_in
 from reconciler.operations.browse.visible import visible_to
 from reconciler.operations.health import channel_health, service_health
-from reconciler.report.findings import REVIEW_DUE, Finding, FindingLine
+from reconciler.report.findings import EVER, REVIEW_DUE, Finding, FindingLine
 
 blueprint = Blueprint("attention", __name__)
 
@@ -120,15 +120,11 @@ def _id_of(finding: Finding) -> str:
 
 def _entries(access: StoredAccess, lines: Sequence[str | FindingLine]) -> dict[Key, Entry]:
     """The grants that these lines are about."""
-    keys = {line.key for line in lines if isinstance(line, FindingLine) and line.key}
-    now = visit.runtime.clock()
-    notable = (each.grant.entry for each in access.grants if each.calm_until <= now)
-    found: dict[Key, Entry] = {}
-    for entry in notable:
-        if entry.key in keys:
-            found[entry.key] = entry
-            if len(found) == len(keys):
-                break
+    about = [line for line in lines if isinstance(line, FindingLine)]
+    found = {line.entry.key: line.entry for line in about if line.entry}
+    if keys := {line.key for line in about if line.key and not line.entry}:
+        unusual = (each.grant.entry for each in access.grants if each.calm_until == EVER)
+        found |= {entry.key: entry for entry in unusual if entry.key in keys}
     return found
 
 

@@ -1,8 +1,11 @@
 """A team's review on one page: keep or drop each row that is due."""
 
+from bisect import bisect_right
 from collections import Counter
+from collections.abc import Sequence
 from functools import cache
 from itertools import islice
+from operator import attrgetter
 
 from flask import Blueprint, render_template, request, url_for
 
@@ -59,9 +62,7 @@ def decide() -> Reply:
         return _page(due, warnings, "Choose Keep or Drop for at least one."), 422
     wanted = set(chosen)
     named = islice((row for row in due if _name_of(row) in wanted), min(len(wanted), _PAGE_SIZE))
-    by_name = {
-        _name_of(row.id): row for row in due_among(visit.runtime, list(named), lambda _: None)
-    }
+    by_name = {_name_of(row.id): row for row in _in_full(list(named), [])}
     if not all(name in by_name and _is_as_shown(by_name[name]) for name in chosen):
         return _page(due, warnings, _CHANGED), 409
     try:
@@ -107,17 +108,22 @@ def _due(warnings: list[str]) -> list[RowId]:
     for view in visit.access.current().views:
         if view.trouble:
             warnings.append(f"{shard_title(view)}: {view.trouble.message}")
-    soon, decided = visit.runtime.clock() + LISTED_AHEAD, just_decided(visit.runtime)
+    reviews, soon = visit.access.reviews(), visit.runtime.clock() + LISTED_AHEAD
 
     @cache
     def is_shown(partition: str) -> bool:
         return asked in ("", partition) and rights.may_see_row(RowId("Assignments", partition, ""))
 
-    return [
-        row
-        for due, row in visit.access.reviews()
-        if is_shown(row.partition) and due <= soon and row not in decided
-    ]
+    listed = islice(reviews, bisect_right(reviews, soon, key=attrgetter("due")))
+    rows = dict.fromkeys(each.id for each in listed if is_shown(each.id.partition))
+    for row in just_decided(visit.runtime, rows):
+        del rows[row]
+    return list(rows)
+
+
+def _in_full(rows: Sequence[RowId], warnings: list[str]) -> list[ReviewRow]:
+    """The rows as they are shown. `prepare_review` reads their shards anew for a decision."""
+    return due_among(visit.runtime, rows, visit.access.views_reviewing(set(rows)), warnings.append)
 
 
 def _name_of(row: RowId) -> str:
@@ -135,7 +141,7 @@ def _is_as_shown(row: ReviewRow) -> bool:
 
 def _page(due: list[RowId], warnings: list[str], error: str = "") -> str:
     page, runtime = page_of(due, _PAGE_SIZE), visit.runtime
-    found = due_among(runtime, page.items, warnings.append)
+    found = _in_full(page.items, warnings)
     # Suggested drops come first, since they are filled in and must not be sent unseen.
     rows = sorted(found, key=lambda row: row.suggestion.decision != "drop")
     theirs = [row for row in rows if visit.rights.may_review(row.id.partition)]

@@ -73,7 +73,7 @@ class Entry(Struct, frozen=True, omit_defaults=True, gc=False):
         return self.watched_since and max(self.watched_since, self.last_used or self.watched_since)
 
 
-class RowStatus(Struct, frozen=True, array_like=True):
+class RowStatus(Struct, frozen=True, array_like=True, gc=False):
     """The status of one version of a row."""
 
     id: RowId

@@ -1,18 +1,21 @@
 """Keeps what the last passes found in memory, and reads again only the shards that have changed."""
 
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
 
-from msgspec import Struct, structs
+from msgspec import Struct, msgpack, structs
 
 from reconciler.core.ids import RowId
 from reconciler.core.scopes.tree import Tree
 from reconciler.core.state.facts import Person
 from reconciler.core.status.unconfirmed import is_unconfirmed
-from reconciler.core.status.view import Entry, View
+from reconciler.core.status.view import RowStatus, View
+from reconciler.operations.browse.merged import Merged
 from reconciler.operations.find_principal import name_in, person_in, pinned_or_among
 from reconciler.report.findings import calm_until, is_routine
 from reconciler.report.grants import ReportedGrant, grants_in
@@ -25,7 +28,7 @@ class ListedGrant(Struct, gc=False):
     """A grant, with what is asked of it on every page worked out once."""
 
     grant: ReportedGrant
-    # What the list is sorted by.
+    # What the list is sorted by. It ends with the shard, as two may have the same name.
     order: str
     partitions: tuple[str, ...]
     calm_until: datetime
@@ -60,19 +63,47 @@ class StoredAccess(NamedTuple):
     unconfirmed: Sequence[str]
 
 
-class DueRow(NamedTuple):
+class DueRow(Struct, frozen=True, gc=False):
     due: datetime
     id: RowId
+    # The time, the row and the shard as one text, which sorts several times faster.
+    order: str
 
 
-class _KeptShard(NamedTuple):
+@dataclass
+class _KeptShard:
     # None if the view has to be read again whatever the shard's state says.
     mark: str | None
+    # All but its statuses, which are seldom needed and take far less memory when packed.
     view: View
+    statuses: bytes
+    # With only the entries and statuses that are not routine.
+    notable: View
     grants: list[ListedGrant]
-    under_review: list[Entry]
-    # The ids in all its entries, routine or not.
-    principals: set[str]
+
+    def view_for(self, rows: Set[RowId]) -> View:
+        """The view, with only the entries of these rows."""
+        entries = tuple(each for each in self.view.entries if not rows.isdisjoint(each.rows))
+        statuses = msgpack.decode(self.statuses, type=tuple[RowStatus, ...])
+        return structs.replace(self.view, entries=entries, statuses=statuses)
+
+    @cached_property
+    def principals(self) -> set[str]:
+        return {entry.key.principal for entry in self.view.entries} - {""}
+
+    @cached_property
+    def under_review(self) -> set[RowId]:
+        return {row for entry in self.view.entries if entry.review for row in entry.rows}
+
+    @cached_property
+    def due(self) -> list[DueRow]:
+        """Each row once for each of its grants that has a review to come."""
+        return [
+            _due_row(entry.review.due, row, self.view.shard)
+            for entry in self.view.entries
+            if entry.review and entry.review.due
+            for row in entry.rows
+        ]
 
 
 class AccessCache:
@@ -82,8 +113,8 @@ class AccessCache:
         self._runtime = runtime
         self._lock = threading.Lock()
         self._shards: dict[str, _KeptShard] = {}
-        self._grants: list[ListedGrant] = []
-        self._reviews: list[DueRow] | None = None
+        self._grants = Merged[ListedGrant](attrgetter("order"))
+        self._due = Merged[DueRow](attrgetter("order"))
 
     def current(self) -> StoredAccess:
         """What storage has now."""
@@ -99,16 +130,25 @@ class AccessCache:
         ]
         with self._lock:
             self._refresh(marks)
-            views = [each.view for each in self._shards.values()]
-            return StoredAccess(self._grants, views, tick_state.tree, unconfirmed)
+            grants = self._grants.of({shard: each.grants for shard, each in self._shards.items()})
+            views = [each.notable for each in self._shards.values()]
+            return StoredAccess(grants, views, tick_state.tree, unconfirmed)
 
     def reviews(self) -> Sequence[DueRow]:
-        """Each row that is under review, the earliest due first, as of the last `current`."""
+        """The reviews to come, the earliest first, as of the last `current`.
+
+        A row has one for each of its grants.
+        """
         with self._lock:
-            if self._reviews is None:
-                entries = (entry for each in self._shards.values() for entry in each.under_review)
-                self._reviews = _due_rows(entries)
-            return self._reviews
+            return self._due.of({shard: each.due for shard, each in self._shards.items()})
+
+    def views_reviewing(self, rows: Set[RowId]) -> list[View]:
+        """The tenant's own view and those that review these rows, as of the last `current`."""
+        return [
+            each.view_for(rows)
+            for shard, each in sorted(self._shards.items())
+            if not shard or not each.under_review.isdisjoint(rows)
+        ]
 
     def known_people(self, text: str) -> list[Person]:
         """As `find_principal.known_people`, without reading again the views that are kept."""
@@ -116,7 +156,7 @@ class AccessCache:
         name = name_in(text).lower()
         alike = [
             person_in(view, id_)
-            for _, view, _, _, principals in self._shards.values()
+            for view, principals in ((k.view, k.principals) for k in self._shards.values())
             for id_ in principals
             if name in (id_, view.names.get(id_, "").lower(), view.sign_ins.get(id_, "").lower())
         ]
@@ -130,45 +170,35 @@ class AccessCache:
         found = self._runtime.side_by_side(lambda shard: self._read(shard, marks[shard]), changed)
         new = dict(zip(changed, found, strict=True))
         self._shards = {shard: new.get(shard) or kept[shard] for shard in marks}
-        gone = [each for shard, each in kept.items() if self._shards.get(shard) is not each]
-        come = [each for shard, each in new.items() if kept.get(shard) is not each]
-        if any(each.under_review for each in (*gone, *come)):
-            self._reviews = None
-        if any(each.grants for each in (*gone, *come)):
-            grants = (grant for each in self._shards.values() for grant in each.grants)
-            self._grants = sorted(grants, key=attrgetter("order"))
 
     def _read(self, shard: str, mark: str | None) -> _KeptShard:
         view = view_of(self._runtime, shard) or View(shard)
         # A view in trouble is read for every page, which must not sort all grants each time.
-        if view.trouble and (kept := self._shards.get(shard)) and kept.view == view:
+        if view.trouble and (kept := self._shards.get(shard)) and kept.notable == view:
             return kept
-        grants = list(map(_listed, grants_in(view)))
-        reviews = [entry for entry in view.entries if entry.review]
-        principals = {entry.key.principal for entry in view.entries} - {""}
+        grants = [_listed(grant, shard) for grant in grants_in(view)]
+        rest, statuses = (
+            structs.replace(view, statuses=(), unwritten=()),
+            msgpack.encode(view.statuses),
+        )
         if view.trouble:
-            return _KeptShard(None, view, grants, reviews, principals)
+            return _KeptShard(None, rest, statuses, view, grants)
         notable = structs.replace(
-            view,
+            rest,
             entries=tuple(each for each in view.entries if not is_routine(each.status)),
             statuses=tuple(each for each in view.statuses if not is_routine(each.status)),
-            unwritten=(),
         )
-        return _KeptShard(mark, notable, grants, reviews, principals)
+        return _KeptShard(mark, rest, statuses, notable, grants)
 
 
-def _due_rows(entries: Iterable[Entry]) -> list[DueRow]:
-    first: dict[RowId, datetime] = {}
-    for entry in entries:
-        if due := entry.review and entry.review.due:
-            for row in entry.rows:
-                first[row] = min(due, first.get(row, due))
-    return sorted(DueRow(due, row) for row, due in first.items())
+def _due_row(due: datetime, row: RowId, shard: str) -> DueRow:
+    order = f"{due.timestamp():020.6f}\0{row.partition}\0{row.row}\0{shard}"
+    return DueRow(due, row, order)
 
 
-def _listed(grant: ReportedGrant) -> ListedGrant:
+def _listed(grant: ReportedGrant, shard: str) -> ListedGrant:
     entry = grant.entry
-    order = f"{grant.principal}\n{grant.role}\n{grant.scope}\n{entry.key.type}".casefold()
+    order = f"{grant.principal}\n{grant.role}\n{grant.scope}\n{entry.key.type}\n{shard}".casefold()
     partitions: tuple[str, ...] = ()
     for row in entry.rows:
         partitions += (row.partition,)

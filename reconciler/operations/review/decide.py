@@ -1,7 +1,7 @@
 """`review --keep` and `review --drop`: records a decision against the row as it was shown."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import timedelta
 from difflib import get_close_matches
 from typing import NamedTuple
@@ -207,18 +207,18 @@ def objections_to(
     return found
 
 
-def just_decided(runtime: Runtime) -> set[RowId]:
-    """The rows that were decided on minutes ago, so that no pass may have seen it yet.
+def just_decided(runtime: Runtime, rows: Iterable[RowId]) -> set[RowId]:
+    """Those of the rows that were decided on minutes ago, so that no pass may have seen it yet.
 
     One that has been edited since is not among them.
     """
-    since = runtime.clock() - _UNTIL_A_PASS
     left = {
         (each.row, version_of(_as_absent(each.cells) if each.dropped else each.cells))
-        for each in runtime.store.reviews.between(since.date()).reviews
-        if each.at > since
+        for each in runtime.store.reviews.after(runtime.clock() - _UNTIL_A_PASS)
     }
-    stored = cells_of_rows(runtime, sorted({row for row, _ in left}))
+    if not left:
+        return set()
+    stored = cells_of_rows(runtime, sorted({row for row, _ in left}.intersection(rows)))
     return {row for row, cells in stored.items() if (row, version_of(cells)) in left}
 
 

@@ -173,12 +173,12 @@ def due_for_review(
 
 
 def due_among(
-    runtime: Runtime, rows: Sequence[RowId], warn: Callable[[str], None]
+    runtime: Runtime, rows: Sequence[RowId], stored: Sequence[View], warn: Callable[[str], None]
 ) -> list[ReviewRow]:
-    """As `due_for_review`, for a few rows. It reads only them, and their partitions' shards."""
+    """As `due_for_review`, for a few rows and the stored views that have them."""
     if not rows:
         return []
-    views = views_with(runtime, {row.partition for row in rows})
+    views = list(filter(None, map(Lookup(runtime).as_of_now, stored)))
     found = rows_under_review(runtime, views, cells_of_rows(runtime, rows)).values()
     return with_suggestions(runtime, due_by(found, runtime.clock() + LISTED_AHEAD), warn)
 

@@ -133,6 +133,8 @@ class Account:
             session_owner=False,
             connection_timeout=CONNECT_SECONDS,
             read_timeout=READ_SECONDS,
+            # As the blob SDK's own transport has it. The default is 4 KB.
+            connection_data_block_size=256 * 1024,
         )
 
 
