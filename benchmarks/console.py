@@ -1,21 +1,20 @@
 """The console's pages, in a tenant of 100,000 grants in 500 shards."""
 
-import gc
 import json
 import statistics
 import sys
 from collections.abc import Iterator
+from functools import partial
 
+from benchmarks.console_changes import RECORDING
 from benchmarks.console_visits import Page
-from benchmarks.copied import copied
 from benchmarks.deployment import Deployment, live_tenant
 from benchmarks.figures import Figure, at_most, number
 from benchmarks.growth import GRANTS_IN_A_SHARD
 from benchmarks.processes import timed
 from benchmarks.sample_tenant import MIXED, SampleTenant, build
-from benchmarks.settled import first_run
+from benchmarks.settled import settled
 from reconciler.store.backend import Backend, Entity
-from reconciler.store.backend.memory import in_memory
 
 # One of the sample's people, who also edits the first subscription's partition.
 _LEAD = "engineer-1@example.com"
@@ -26,21 +25,13 @@ _MOST_HOLDS = 50
 
 
 def measure(scale: float) -> Iterator[Figure]:
-    # Searching a big tenant for garbage would slow the set-up, and stall the calls that are timed.
-    gc.disable()
-    try:
-        sample = build(live_tenant(), max(2, round(500 * scale)), GRANTS_IN_A_SHARD, MIXED)
-        with copied(sample, after_first_run(sample)) as deployment:
-            yield from figures(deployment)
-    finally:
-        gc.enable()
+    sample = build(live_tenant(), max(2, round(500 * scale)), GRANTS_IN_A_SHARD, MIXED)
+    with settled(sample, partial(_add_reviews_and_holds, sample)) as deployment:
+        yield from figures(deployment)
 
 
-def after_first_run(sample: SampleTenant) -> Backend:
-    """Storage after the first passes: each row is audited and due for review, and some are held."""
-    tenant = sample.tenant
-    backend = in_memory(tenant.clock)
-    sample.declare(backend)
+def _add_reviews_and_holds(sample: SampleTenant, backend: Backend) -> None:
+    """Put every row under review, give one team an editor, and add rows that will be held."""
     scope = {"Scope": sample.group, "Mode": "enforce", "ReviewEvery": "14d"}
     backend.tables.put("Scopes", Entity("platform", "all", scope))
     team = {"Partition": sample.assignments[0].partition, "Editors": _LEAD}
@@ -48,9 +39,6 @@ def after_first_run(sample: SampleTenant) -> Backend:
     for subscription in sample.subscriptions[1 : 1 + _MOST_HOLDS]:
         owner = {"Scope": subscription, "Role": "Owner", "Principal": _LEAD}
         backend.tables.put("Assignments", Entity("owners", subscription[-36:], owner))
-
-    first_run(sample, backend)
-    return backend
 
 
 def figures(deployment: Deployment) -> Iterator[Figure]:
@@ -74,7 +62,16 @@ def figures(deployment: Deployment) -> Iterator[Figure]:
         yield at_most(what, wall, 0.5, "s", f"{number(cpu)} s of CPU")
     wall, cpu = max(costs[0] for costs in visits[1:])
     yield at_most("The slowest first visit to any other", wall, 5, "s", f"{number(cpu)} s of CPU")
-    yield at_most("Memory", usage.megabytes, 1000, "MB")
+
+    people = (_id_of(sample, name) for name in (_LEAD, _OPERATOR))
+    command = [sys.executable, "-m", "benchmarks.console_changes", *people]
+    changing = timed(command, deployment.environment | settings)
+    for what, costs in json.loads(changing.output).items():
+        wall, cpu = map(statistics.median, zip(*costs, strict=True))
+        figure = at_most(what, wall, 0.5, "s", f"{number(cpu)} s of CPU")
+        # Most of that is Azurite, which searches the day's audit entries for each one that it adds.
+        yield Figure(what, figure.measured) if what == RECORDING else figure
+    yield at_most("Memory", max(usage.megabytes, changing.megabytes), 1000, "MB")
 
 
 def _pages(sample: SampleTenant) -> dict[str, Page]:

@@ -1,7 +1,7 @@
 """A large tenant whose first passes are made in memory, since Azurite is too slow for them."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from benchmarks.copied import copied
@@ -17,7 +17,7 @@ from reconciler.store.backend import Backend
 from reconciler.store.backend.memory import in_memory
 
 
-def first_run(sample: SampleTenant, backend: Backend) -> list[str]:
+def _first_run(sample: SampleTenant, backend: Backend) -> list[str]:
     """Let the product take over the grants, check them, and return each row's state."""
     tenant = sample.tenant
     settings, revision = Settings.read(tenant.environment), tenant.revision
@@ -33,15 +33,23 @@ def first_run(sample: SampleTenant, backend: Backend) -> list[str]:
 
 
 @contextmanager
-def settled(sample: SampleTenant) -> Iterator[Deployment]:
-    """Serve a sample tenant, and its storage after the first passes, until the block ends."""
+def settled(
+    sample: SampleTenant, edit: Callable[[Backend], None] | None = None
+) -> Iterator[Deployment]:
+    """Serve a sample tenant, and its storage after the first passes, until the block ends.
+
+    `edit` changes the tables before those passes. Rows that it adds need not be ok.
+    """
     # Searching a big tenant for garbage would slow the set-up, and stall the calls that are timed.
     gc.disable()
     try:
         backend = in_memory(sample.tenant.clock)
         sample.declare(backend)
-        states = first_run(sample, backend)
-        expect(states == ["ok"] * (len(sample.assignments) + 1), "Not every row is ok.")
+        if edit:
+            edit(backend)
+        states = _first_run(sample, backend)
+        is_all_ok = states == ["ok"] * (len(sample.assignments) + 1)
+        expect(edit or is_all_ok, "Not every row is ok.")
         with copied(sample, backend) as deployment:
             yield deployment
     finally:
