@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from benchmarks.console_changes import RECORDING
-from benchmarks.console_visits import Page
+from benchmarks.console_visits import Page, hardest_histories
 from benchmarks.deployment import Deployment, live_tenant
 from benchmarks.figures import Figure, at_most, number
 from benchmarks.growth import GRANTS_IN_A_SHARD
@@ -20,6 +20,7 @@ from reconciler.store.backend import Backend, Entity
 _LEAD = "engineer-1@example.com"
 _AUDITOR = "engineer-2@example.com"
 _OPERATOR = "engineer-4@example.com"
+_APPROVER = "engineer-5@example.com"
 _ORIGIN = "https://console.example"
 _MOST_HOLDS = 50
 
@@ -32,7 +33,7 @@ def measure(scale: float) -> Iterator[Figure]:
 
 def _add_reviews_and_holds(sample: SampleTenant, backend: Backend) -> None:
     """Put every row under review, give one team an editor, and add rows that will be held."""
-    scope = {"Scope": sample.group, "Mode": "enforce", "ReviewEvery": "14d"}
+    scope = {"Scope": sample.group, "Mode": "enforce", "ReviewEvery": "14d", "Approvers": _APPROVER}
     backend.tables.put("Scopes", Entity("platform", "all", scope))
     team = {"Partition": sample.assignments[0].partition, "Editors": _LEAD}
     backend.tables.put("Delegations", Entity("platform", "first", team))
@@ -107,6 +108,7 @@ def _pages(sample: SampleTenant) -> dict[str, Page]:
         "The same by display name": Page(auditor, "/history?principal=team-3", "Added"),
         "A subscription's history": Page(auditor, f"/history?scope={first}", 'rel="next"'),
         "A row's history": Page(lead, "/history?row=Assignments/product-000/grant-0001", "Added"),
+        **hardest_histories(operator, _id_of(sample, _APPROVER), sample.group),
     }
 
 

@@ -178,9 +178,10 @@ def due_among(
     """As `due_for_review`, for a few rows and the stored views that have them."""
     if not rows:
         return []
-    views = list(filter(None, map(Lookup(runtime).as_of_now, stored)))
+    lookup = Lookup(runtime)
+    views = list(filter(None, map(lookup.as_of_now, stored)))
     found = rows_under_review(runtime, views, cells_of_rows(runtime, rows)).values()
-    return with_suggestions(runtime, due_by(found, runtime.clock() + LISTED_AHEAD), warn)
+    return with_suggestions(runtime, due_by(found, runtime.clock() + LISTED_AHEAD), warn, lookup)
 
 
 def _no_such_partition(runtime: Runtime, partition: str) -> str:
@@ -196,13 +197,17 @@ def due_by(rows: Iterable[ReviewRow], moment: datetime) -> list[ReviewRow]:
 
 
 def with_suggestions(
-    runtime: Runtime, rows: Sequence[ReviewRow], warn: Callable[[str], None]
+    runtime: Runtime,
+    rows: Sequence[ReviewRow],
+    warn: Callable[[str], None],
+    lookup: Lookup | None = None,
 ) -> list[ReviewRow]:
     """The rows, each with what its account and the record of its use suggest."""
     if not rows:
         return []
     disabled = _disabled_accounts(runtime, rows, warn)
-    watched_to = {shard: state.read_at for shard, state in runtime.store.shards.all().items()}
+    states = (lookup or Lookup(runtime)).states
+    watched_to = {shard: state.read_at for shard, state in states.items()}
 
     def suggestion(row: ReviewRow) -> Suggestion:
         if row.first.entry.key.principal in disabled:
