@@ -225,6 +225,16 @@ def test_reviews_are_paged_and_decided_across_teams(world, due, monkeypatch):
     ]
 
 
+def test_a_row_that_is_edited_just_after_it_was_kept_is_due_again(world, due):
+    client = world.client("lead")
+    page = client.get("/reviews")
+    submit(client, page, **choices(page, "keep", "keep"))
+    assert "Nothing is due" in client.read("/reviews")
+    due[0].edit(ReviewBy="2027-01-25")
+    world.step()
+    assert "2027-01-25" in client.read("/reviews")
+
+
 def test_nobody_confirms_their_own_access(world):
     world.declare("own", Principal=world.people["lead"], ReviewBy="2027-01-20")
     world.settle()

@@ -116,7 +116,7 @@ def _due(warnings: list[str]) -> list[RowId]:
 
     listed = islice(reviews, bisect_right(reviews, soon, key=attrgetter("due")))
     rows = dict.fromkeys(each.id for each in listed if is_shown(each.id.partition))
-    for row in just_decided(visit.runtime, rows):
+    for row in just_decided(visit.runtime, rows, visit.access.views_reviewing):
         del rows[row]
     return list(rows)
 

@@ -15,6 +15,7 @@ from reconciler.core.reviews.reviewer import objection_to_reviewer
 from reconciler.core.scopes.labels import scope_label
 from reconciler.core.state.audit import AuditEntry
 from reconciler.core.state.facts import People
+from reconciler.core.status.view import View
 from reconciler.core.tables.columns import fold
 from reconciler.core.tables.editors import Editor
 from reconciler.core.tables.reviews import Decision, Review
@@ -207,19 +208,32 @@ def objections_to(
     return found
 
 
-def just_decided(runtime: Runtime, rows: Iterable[RowId]) -> set[RowId]:
+def just_decided(
+    runtime: Runtime, rows: Iterable[RowId], views_of: Callable[[set[RowId]], list[View]]
+) -> set[RowId]:
     """Those of the rows that were decided on minutes ago, so that no pass may have seen it yet.
 
-    One that has been edited since is not among them.
+    One that has been edited since is not among them. For a kept row the views tell, as it cannot
+    be decided on again before a pass has read the edit.
     """
+    reviews = runtime.store.reviews.after(runtime.clock() - _UNTIL_A_PASS)
+    if not reviews:
+        return set()
+    decided = {each.row for each in reviews}.intersection(rows)
     left = {
         (each.row, version_of(_as_absent(each.cells) if each.dropped else each.cells))
-        for each in runtime.store.reviews.after(runtime.clock() - _UNTIL_A_PASS)
+        for each in reviews
+        if each.row in decided
     }
-    if not left:
-        return set()
-    stored = cells_of_rows(runtime, sorted({row for row, _ in left}.intersection(rows)))
-    return {row for row, cells in stored.items() if (row, version_of(cells)) in left}
+    # A drop may have been undone, or not written, and the row is then as the last pass found it.
+    dropped = decided.intersection(each.row for each in reviews if each.dropped)
+    kept = decided - dropped
+    now = {
+        (row, version_of(cells)) for row, cells in cells_of_rows(runtime, sorted(dropped)).items()
+    }
+    for view in views_of(kept):
+        now.update((each.id, each.version) for each in view.statuses if each.id in kept)
+    return {row for row, _ in left & now}
 
 
 def _as_absent(cells: dict[str, str]) -> dict[str, str]:
