@@ -291,3 +291,20 @@ def test_a_row_that_moves_to_an_observed_subscription_keeps_its_old_grant(world,
     rules.edit(Mode="enforce")
     world.play(3 * DAY)
     assert (bool(row.live), tenant.find(*old_key)) == (True, None)
+
+
+def test_a_row_that_has_moved_away_takes_over_no_grant_at_its_old_scope(world, tenant):
+    staging = tenant.add_subscription("staging", world.mg)
+    rules = world.row("Scopes", "staging", Scope=staging, Mode="observe")
+    world.rules.edit(Mode="observe")
+    row = world.declare().exists()
+    world.settle()
+    old_key = row.key
+    row.edit(Scope=staging)
+    world.settle()
+    world.rules.edit(Mode="enforce")
+    world.settle()
+    rules.edit(Mode="enforce")
+    world.play(3 * DAY)
+    assert row.live
+    assert world.said_of(tenant.find(*old_key)) == "undeclared"

@@ -133,12 +133,15 @@ class _RowReader:
         return [
             declared
             for declared in self._claims_of(row_id, self._names.last_resolved(row_id.key))
-            if self._is_kept_up(declared.key)
+            if self._is_kept_up(declared)
         ]
 
-    def _is_kept_up(self, key: Key) -> bool:
-        """Whether a moved row's grant is live or has lapsed. No other is made for it."""
+    def _is_kept_up(self, declared: DeclaredGrant) -> bool:
+        """Whether a moved row's grant is live or has lapsed. No other is made or taken over."""
+        key = declared.key
         record = self._ledger.records.get(key.text)
+        if declared.state == "present" and not (record and record.owned_since):
+            return False
         ends = record.ends if record and record.had and not record.revoked_since else None
         has_lapsed = ends is not None and ends <= self._facts.now
         return key in self._listing.grants or has_lapsed
