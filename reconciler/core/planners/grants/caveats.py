@@ -1,4 +1,8 @@
-"""Keeps a verdict from saying that all is well where the row cannot have done what was meant."""
+"""Keeps a verdict from saying that all is well where the row cannot have done what was meant.
+
+An `absent` row may have missed its mark: its scope is gone, its object id was never found, or the
+principal has the role with no row, under another Type or at a wider scope.
+"""
 
 from collections import defaultdict
 from datetime import datetime
