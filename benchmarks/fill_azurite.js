@@ -11,7 +11,8 @@ store.createTable = async function (context, model) {
   await createTable.call(this, context, model);
   const file = path.join(BENCHMARK_ROWS, `${model.table}.json`);
   if (!fs.existsSync(file)) return;
-  const lastModifiedTime = new Date().toISOString().replace("Z", "0000Z");
+  // An hour ago, so that the rows do not count as just edited.
+  const lastModifiedTime = new Date(Date.now() - 3_600_000).toISOString().replace("Z", "0000Z");
   const eTag = `W/"datetime'${encodeURIComponent(lastModifiedTime)}'"`;
   const rows = JSON.parse(fs.readFileSync(file, "utf8")).map((properties) => {
     const { PartitionKey, RowKey } = properties;
