@@ -111,13 +111,15 @@ class Selection:
             return list(views)
         return [self._narrowed(view) for view in views if self._bears_on(view)]
 
-    def statuses(self) -> list[RowStatus]:
+    def statuses(self, rows: dict[RowId, dict[str, str]] | None = None) -> list[RowStatus]:
         """The status of each row that is in the tables now and matches, in the order of their ids.
 
         A row matches by its own words, or by any grant or held change that it stands for.
+        `rows`, if given, stand in for the tables.
         """
         views = self.views()
-        rows = self._runtime.store.edited.rows(partition=self.wanted.partition or None)
+        if rows is None:
+            rows = self._runtime.store.edited.rows(partition=self.wanted.partition or None)
         if not self.wanted.is_empty:
             matched = self.rows_in(views)
             places = {row.id: view.shard for view in views if view.shard for row in view.statuses}

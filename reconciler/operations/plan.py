@@ -21,6 +21,7 @@ from reconciler.core.tables.delegations import delegation_rows, empty_partitions
 from reconciler.core.tables.editors import RowHistory
 from reconciler.core.tables.sharding import Sharding, loose_rows
 from reconciler.core.tables.snapshot import VITAL_TABLES, Row, Snapshot
+from reconciler.operations.current_snapshots import CurrentSnapshots, current_snapshots
 from reconciler.operations.overview import Overview, overview_of, shards_at
 from reconciler.operations.progress import Progress, map_with_progress, no_progress
 from reconciler.operations.reach import within_reach
@@ -53,6 +54,51 @@ def preview(
     start_signing_in(runtime.credential)
     service = runtime.store.service.read()
     tick_state = runtime.store.snapshots.tick_state()
+    current = None
+    if scope and rows is None:
+        current = current_snapshots(runtime, service, tick_state, scope)
+    snapshots, planned_rows, tree, unreadable = current or _from_tables(
+        runtime, service, tick_state, rows
+    )
+    asked = [shard for shard in shards_at(scope, snapshots, tree) if only is None or shard in only]
+    reach = within_reach(runtime, asked, scope)
+    wanted = reach.shards
+
+    # The tables were read a moment ago, and every shard is counted here, so neither is stale.
+    tables_were_read = unreadable.keys().isdisjoint(VITAL_TABLES)
+    heartbeat = structs.replace(
+        service.heartbeat, confirmed_at=NEVER if tables_were_read else None, counted_at=NEVER
+    )
+    service = service._replace(heartbeat=heartbeat)
+    is_whole = current is None and len(wanted) == len(snapshots)
+
+    def plan(shard: str, counted: ServiceState) -> PassResult:
+        return _plan_shard(runtime, snapshots[shard], counted)
+
+    results = plan_shards(runtime, wanted, plan, service, progress, is_whole=is_whole)
+
+    # A shard that was not planned may have any role.
+    lacking = [result.lacking_roles or frozenset() for result in results] if is_whole else []
+    empty = tick_state.empty_partitions if current else empty_partitions(planned_rows)
+    unmatched = Unmatched(empty, lacking_everywhere(lacking))
+    tenant = _tenant_view(planned_rows, results, unreadable, tree, unmatched)
+    overview = overview_of(results, tenant, scope)
+    return dataclasses.replace(
+        overview,
+        ignored_columns=_ignored_columns(planned_rows, overview),
+        knows_service=bool(own_ids(runtime, service)),
+        skipped=reach.skipped,
+        has_sign_in_failed=reach.has_failed,
+    )
+
+
+def _from_tables(
+    runtime: Runtime,
+    service: ServiceState,
+    tick_state: TickState,
+    rows: Mapping[RowId, Cells] | None,
+) -> CurrentSnapshots:
+    """Every shard's snapshot, made from all the tables."""
     before, reading = _read_while_signing_in(runtime, tick_state)
     planned_rows = reading.rows(before) if rows is None else reading.rows_as_if(rows, before)
     planned_rows = find_groups(runtime, planned_rows, pin=False).rows
@@ -71,34 +117,7 @@ def preview(
         reviews=reviews,
     )
     snapshots = sharding.snapshots(kept=tick_state.shards)
-    asked = [shard for shard in shards_at(scope, snapshots, tree) if only is None or shard in only]
-    reach = within_reach(runtime, asked, scope)
-    wanted = reach.shards
-
-    # The tables were read a moment ago, and every shard is counted here, so neither is stale.
-    tables_were_read = reading.unreadable.keys().isdisjoint(VITAL_TABLES)
-    heartbeat = structs.replace(
-        service.heartbeat, confirmed_at=NEVER if tables_were_read else None, counted_at=NEVER
-    )
-    service, is_whole = service._replace(heartbeat=heartbeat), len(wanted) == len(snapshots)
-
-    def plan(shard: str, counted: ServiceState) -> PassResult:
-        return _plan_shard(runtime, snapshots[shard], counted)
-
-    results = plan_shards(runtime, wanted, plan, service, progress, is_whole=is_whole)
-
-    # A shard that was not planned may have any role.
-    lacking = [result.lacking_roles or frozenset() for result in results] if is_whole else []
-    unmatched = Unmatched(empty_partitions(planned_rows), lacking_everywhere(lacking))
-    tenant = _tenant_view(planned_rows, results, reading.unreadable, tree, unmatched)
-    overview = overview_of(results, tenant, scope)
-    return dataclasses.replace(
-        overview,
-        ignored_columns=_ignored_columns(planned_rows, overview),
-        knows_service=bool(own_ids(runtime, service)),
-        skipped=reach.skipped,
-        has_sign_in_failed=reach.has_failed,
-    )
+    return CurrentSnapshots(snapshots, planned_rows, tree, reading.unreadable)
 
 
 def _read_while_signing_in(

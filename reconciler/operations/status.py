@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from reconciler.core.ids import RowId
+from reconciler.core.reasons import Reason
 from reconciler.core.status.view import RowStatus, View
 from reconciler.operations.access_filter import EVERYTHING, AccessFilter, Selection, ignore
 from reconciler.operations.attention import ShardEntry, has_failures
@@ -19,6 +20,12 @@ class LastResults(NamedTuple):
     views: list[View]
     # One for each row that is in the tables now, in the order of their ids.
     statuses: list[RowStatus]
+    # How many more rows there are, all in sync, of which neither list says anything.
+    left_out: int = 0
+
+    @property
+    def in_sync(self) -> list[RowStatus]:
+        return [row for row in self.statuses if row.status.reason is Reason.IN_SYNC]
 
     @property
     def failed(self) -> bool:

@@ -75,7 +75,7 @@ class Lookup:
         Raises UnreadableData if a snapshot is damaged.
         """
         found = self._runtime.side_by_side(self._runtime.store.snapshots.shard, shards)
-        own = (row for stored in found if stored for row in _own_rows(stored))
+        own = (row for stored in found if stored for row in own_rows(stored))
         return [*self.tick_state.loose_rows, *own]
 
     def as_of_now(self, view: View | None) -> View | None:
@@ -94,7 +94,7 @@ class Lookup:
             index = self._runtime.store.index.read()
         except NewerFormat:
             return {}
-        sources = _sources(self.tick_state, self.states)
+        sources = sources_of(self.tick_state, self.states)
         return {shard: part for shard, part in index.items() if part.source == sources.get(shard)}
 
 
@@ -104,7 +104,7 @@ def update_index(runtime: Runtime, tick_state: TickState, states: Mapping[str, S
         stored = runtime.store.index.read()
     except NewerFormat:
         return
-    sources = _sources(tick_state, states)
+    sources = sources_of(tick_state, states)
     index = {shard: part for shard, part in stored.items() if part.source == sources.get(shard)}
 
     def add(shard: str) -> None:
@@ -112,7 +112,7 @@ def update_index(runtime: Runtime, tick_state: TickState, states: Mapping[str, S
         with suppress(UnreadableData):
             view, snapshot = runtime.store.records.view(shard), runtime.store.snapshots.shard(shard)
             if view and snapshot:
-                terms = {*_view_terms(view), *_row_terms(_own_rows(snapshot))}
+                terms = {*_view_terms(view), *_row_terms(own_rows(snapshot))}
                 index[shard] = ShardIndex.of(sources[shard], terms)
 
     runtime.side_by_side(add, sorted(sources.keys() - index.keys()))
@@ -120,7 +120,7 @@ def update_index(runtime: Runtime, tick_state: TickState, states: Mapping[str, S
         runtime.store.index.save(index)
 
 
-def _sources(tick_state: TickState, states: Mapping[str, ShardState]) -> dict[str, str]:
+def sources_of(tick_state: TickState, states: Mapping[str, ShardState]) -> dict[str, str]:
     """What each shard's part of the index must be made from. A shard in trouble has no part."""
     return {
         shard: f"{mark} {state.published}"
@@ -129,7 +129,8 @@ def _sources(tick_state: TickState, states: Mapping[str, ShardState]) -> dict[st
     }
 
 
-def _own_rows(stored: StoredSnapshot) -> list[Row]:
+def own_rows(stored: StoredSnapshot) -> list[Row]:
+    """The rows that belong to the shard alone."""
     return [row for row in stored.snapshot.rows if row.place == stored.snapshot.shard]
 
 

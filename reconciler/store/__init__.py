@@ -28,6 +28,7 @@ from reconciler.store.service import Service
 from reconciler.store.shards import Shards
 from reconciler.store.snapshots import Snapshots
 from reconciler.store.statuses import Statuses
+from reconciler.store.summaries import Summaries
 from reconciler.store.timeline import Timeline
 
 
@@ -64,6 +65,7 @@ class Store:
         self.snapshots = Snapshots(backend.blobs, names.SNAPSHOTS, clock, damage)
         self.records = Records(backend.blobs, names.RECORDS, clock, damage)
         self.index = Index(backend.blobs, names.RECORDS, clock, damage)
+        self.summaries = Summaries(backend.blobs, names.RECORDS, clock, damage)
         self.timeline = Timeline(backend.blobs, names.RECORDS, clock, damage)
         self.outbox = Outbox(backend.tables, damage)
         self.alerts = AlertRecords(backend.blobs, names.RECORDS, clock, damage)

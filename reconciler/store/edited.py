@@ -3,11 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from datetime import datetime
 
 from reconciler.core.ids import RowId
 from reconciler.core.tables.cells import cell_text
 from reconciler.core.tables.columns import Cells, fold
-from reconciler.store.backend import ConditionalWrite, Conflict, Entity, Forbidden, NotSetUp, Tables
+from reconciler.store.backend import (
+    ConditionalWrite,
+    Conflict,
+    Entity,
+    Forbidden,
+    NotSetUp,
+    Tables,
+    WrittenSince,
+)
 from reconciler.store.names import EDITED_TABLES
 from reconciler.store.optional import skipping_if_optional
 
@@ -43,6 +52,13 @@ class Edited:
             for table in tables
             for entity in self.scan(table, partition)
         }
+
+    def written_since(self, table: str, moment: datetime) -> Iterator[Entity]:
+        """The rows that were added or changed from that time on, by anybody. Storage finds them."""
+        return self._tables.scan(table, where=[WrittenSince(moment)])
+
+    def has_rows(self, table: str) -> bool:
+        return next(self._tables.scan(table, page_size=1), None) is not None
 
     def exists(self, table: str) -> bool:
         """Whether the table is there. One that is closed to the caller is taken to be."""

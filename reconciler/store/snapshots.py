@@ -99,6 +99,15 @@ class TickState(Struct, omit_defaults=True):
     approvals_seen: dict[str, datetime] = {}
     # A row's Scope is the name of a group that has not been found, so it is looked up again.
     has_missing_group: bool = False
+    # Set only while `Assignments` is large: `inputs` without that table.
+    other_inputs: str = ""
+    # A fingerprint of what the shards' summaries were last made from.
+    summarised: str = ""
+
+    @property
+    def is_large(self) -> bool:
+        """Whether `Assignments` has so many rows that commands avoid reading all of them."""
+        return bool(self.other_inputs)
 
     @property
     def shards(self) -> dict[str, str]:

@@ -5,12 +5,14 @@ import click
 from reconciler.cli import FAILED
 from reconciler.cli.common import get_runtime, json_option, print_json, progress
 from reconciler.cli.filter_flags import filter_flags
+from reconciler.cli.output.sections import MOST_LISTED
 from reconciler.cli.output.status import row_lines, service_lines, total
 from reconciler.cli.output.terminal import say, show, warn
 from reconciler.operations.access_filter import AccessFilter
 from reconciler.operations.health import channel_health, service_health
 from reconciler.operations.public_json.status import last_results_json
-from reconciler.operations.status import last_results, with_full_names
+from reconciler.operations.short_status import short_results
+from reconciler.operations.status import last_results
 
 
 @click.command()
@@ -25,13 +27,16 @@ def command(wanted: AccessFilter, everything: bool, as_json: bool) -> None:
     """
     runtime = get_runtime()
     with progress("Reading storage"):
-        last = last_results(runtime, wanted, warn)
+        if everything or as_json:
+            last = last_results(runtime, wanted, warn)
+        else:
+            last = short_results(runtime, wanted, warn, MOST_LISTED)
     if as_json:
         print_json(last_results_json(last))
     else:
         health, channels = service_health(runtime), channel_health(runtime)
-        show(row_lines(last.statuses, [with_full_names(view) for view in last.views], everything))
+        show(row_lines(last, everything))
         show(service_lines(health, channels))
-        say((total(last.statuses, last.views, wanted), "bold"))
+        say((total(last, wanted), "bold"))
     if last.failed:
         raise click.exceptions.Exit(FAILED)

@@ -10,28 +10,26 @@ from reconciler.core.ids import RowId
 from reconciler.core.reasons import STATES, Reason
 from reconciler.core.scopes.labels import label
 from reconciler.core.status.policies import policy_id, policy_in_words
-from reconciler.core.status.view import RowStatus, View
+from reconciler.core.status.view import View
 from reconciler.core.text import plural, when
 from reconciler.operations.access_filter import AccessFilter
 from reconciler.operations.attention import ShardEntry, rows_with_own_status
 from reconciler.operations.health import ChannelHealth, ServiceHealth
-from reconciler.operations.status import entries_by_row
+from reconciler.operations.short_status import SOONEST_ENDS, soonest_first
+from reconciler.operations.status import LastResults, entries_by_row, with_full_names
 from reconciler.operations.wording import ago
 
 _TO_SEE_ALL = "--all lists them"
-_SOONEST_ENDS = 5
 
 
-def row_lines(
-    statuses: Sequence[RowStatus], views: Sequence[View], everything: bool
-) -> Iterator[OutputLine]:
+def row_lines(last: LastResults, everything: bool) -> Iterator[OutputLine]:
+    views = [with_full_names(view) for view in last.views]
     most = None if everything else MOST_LISTED
     labels = _labels(views)
-    fine = [row for row in statuses if row.status.reason is Reason.IN_SYNC]
-    others = [row for row in statuses if row.status.reason is not Reason.IN_SYNC]
+    others = [row for row in last.statuses if row.status.reason is not Reason.IN_SYNC]
     if not everything:
         others = rows_with_own_status(others, views)
-    yield from _in_sync(fine, labels, everything)
+    yield from _in_sync(last, labels, everything)
     yield from sections.undeclared(views, _TO_SEE_ALL, most)
     yield from sections.removals(views, _TO_SEE_ALL, most)
     yield from sections.rows_by_cause("Rows to know about", others, _TO_SEE_ALL, most, labels)
@@ -54,15 +52,17 @@ def service_lines(health: ServiceHealth, channels: Sequence[ChannelHealth]) -> I
     yield BLANK
 
 
-def total(statuses: Sequence[RowStatus], views: Sequence[View], wanted: AccessFilter) -> str:
+def total(last: LastResults, wanted: AccessFilter) -> str:
+    statuses, views = last.statuses, last.views
     if not statuses and not wanted.is_empty:
         none = sections.with_other_counts("No row matches.", (), views)
         return f"{none} `pim-reconciler explain` also follows groups and wider scopes."
     if not statuses:
         return sections.NO_ROWS
     states = Counter(row.status.state for row in statuses)
+    states[Reason.IN_SYNC.state] += last.left_out
     counts = ", ".join(f"{states[state]:,} {state}" for state in STATES if states[state])
-    return sections.with_other_counts(f"{plural(len(statuses), 'row')}: {counts}.", (), views)
+    return sections.with_other_counts(f"{plural(states.total(), 'row')}: {counts}.", (), views)
 
 
 def _last_tick(health: ServiceHealth) -> OutputLine:
@@ -88,14 +88,14 @@ def _label(match: ShardEntry) -> str:
     return f"{text} ({policy_in_words(policy)})" if policy else text
 
 
-def _in_sync(
-    rows: Sequence[RowStatus], labels: dict[RowId, str], everything: bool
-) -> Iterator[OutputLine]:
+def _in_sync(last: LastResults, labels: dict[RowId, str], everything: bool) -> Iterator[OutputLine]:
+    rows = last.in_sync
     if not rows:
         return
-    most = len(rows) if everything or len(rows) <= MOST_LISTED else _SOONEST_ENDS
-    if most < len(rows):
-        rows = sorted(rows, key=lambda row: (row.status.ends is None, row.status.ends))
+    count = len(rows) + last.left_out
+    most = count if everything or count <= MOST_LISTED else SOONEST_ENDS
+    if most < count:
+        rows = soonest_first(rows)
         yield from sections.heading("Rows in sync, the term that ends soonest first")
     else:
         yield from sections.heading("Rows in sync")
@@ -107,7 +107,7 @@ def _in_sync(
             (row.status.message, "dim"),
         ]
         yield OutputLine(parts, 2, 11)
-    yield from sections.and_more(len(rows), most, _TO_SEE_ALL)
+    yield from sections.and_more(count, most, _TO_SEE_ALL)
     yield BLANK
 
 

@@ -16,6 +16,10 @@ from reconciler.store.edited import cells_of
 from reconciler.store.names import APPROVALS, DELEGATIONS, EDITED_TABLES
 from reconciler.store.snapshots import TableSnapshot, TickState
 
+# From so many rows in `Assignments`, reading them all takes most of a command's time.
+LARGE_FROM = 5000
+OTHER_TABLES = tuple(table for table in (*EDITED_TABLES, APPROVALS) if table != "Assignments")
+
 
 @dataclass
 class TableScan:
@@ -34,6 +38,16 @@ class TableScan:
             marks = "\n".join(f"{e.partition}/{e.row}/{e.etag}" for e in entities)
             hasher.update(f"{table}\n{marks}\n".encode(errors="replace"))
         return hasher.hexdigest()[:32]
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.entities.get("Assignments", ())) >= LARGE_FROM
+
+    @property
+    def others(self) -> "TableScan":
+        """The same without the rows of `Assignments`."""
+        entities = {name: rows for name, rows in self.entities.items() if name in OTHER_TABLES}
+        return TableScan(entities, self.unreadable)
 
     def rows(self, before: TableSnapshot) -> tuple[Row, ...]:
         """The rows of the edited tables. An unreadable table keeps those that it had `before`.
@@ -72,8 +86,10 @@ class TableScan:
         )
 
 
-def read_tables(runtime: Runtime, tick_state: TickState) -> TableScan:
-    """Read all the tables. One that cannot be read does not stop the others."""
+def read_tables(
+    runtime: Runtime, tick_state: TickState, tables: Sequence[str] = ("Assignments", *OTHER_TABLES)
+) -> TableScan:
+    """Read the tables. One that cannot be read does not stop the others."""
     scan = TableScan()
 
     def read(table: str) -> None:
@@ -83,7 +99,7 @@ def read_tables(runtime: Runtime, tick_state: TickState) -> TableScan:
             if table != DELEGATIONS or _is_trouble_with_delegations(error, runtime, tick_state):
                 scan.unreadable[table] = str(error)
 
-    runtime.side_by_side(read, (*EDITED_TABLES, APPROVALS))
+    runtime.side_by_side(read, tables)
     if runtime.is_service and DELEGATIONS in scan.unreadable and not tick_state.delegations:
         # With no earlier bounds to go by, every new row would count as unbounded.
         scan.entities.pop("Assignments", None)

@@ -14,6 +14,7 @@ from reconciler.service.alerts import enqueue
 from reconciler.service.context import record_identity
 from reconciler.service.index import update_index
 from reconciler.service.runtime import Runtime
+from reconciler.service.summaries import update_summaries
 from reconciler.service.tick import tenant_status
 from reconciler.service.tick.audit_pause import audit_pause
 from reconciler.service.tick.mark_unconfirmed import mark_unconfirmed
@@ -81,6 +82,7 @@ def tick(runtime: Runtime, *, read: bool = True, wake: bool = True) -> Ticked | 
             store.pause.delete_lifted_copy()
             audit_pause(runtime, service.pause)
             update_index(runtime, tick_state, states)
+            update_summaries(runtime, tick_state, states)
         finally:
             if lease.held():
                 store.snapshots.save_tick_state(tick_state)

@@ -36,7 +36,11 @@ def write_snapshots(
     """Bring the snapshots and `tick_state` up to date. Returns why each unreadable table is so."""
     scan, home = read_tables(runtime, tick_state), home_of(runtime, service)
     reviews_scan = scan_reviews(runtime)
-    tables_mark = scan.fingerprint
+    tables_mark, others_mark, is_large = scan.fingerprint, scan.others.fingerprint, scan.is_large
+
+    def note_other_inputs(reviews_mark: str) -> None:
+        mark = inputs_mark(others_mark + reviews_mark, tick_state.tree, home)
+        tick_state.other_inputs = mark if is_large else ""
 
     def to_store(tree: Tree) -> Tree:
         if tree.errors and is_guest(runtime, service):
@@ -48,10 +52,13 @@ def write_snapshots(
     )
     _check_doubted_snapshots(runtime, tick_state)
     was_interrupted = tick_state.replacing_since is not None
-    is_same = tick_state.inputs == _inputs(tables_mark + reviews_scan.mark, tick_state.tree, home)
+    is_same = tick_state.inputs == inputs_mark(
+        tables_mark + reviews_scan.mark, tick_state.tree, home
+    )
     good_for = _WHILE_A_GROUP_IS_MISSING if tick_state.has_missing_group else _AT_LEAST_EVERY
     is_recent = tick_state.changed_at and runtime.clock() < tick_state.changed_at + good_for
     if is_same and is_recent and not was_interrupted:
+        note_other_inputs(reviews_scan.mark)
         return scan.unreadable
 
     tick_state.replacing_since = tick_state.replacing_since or runtime.clock()
@@ -78,7 +85,8 @@ def write_snapshots(
     tick_state.empty_partitions = empty_partitions(tables.rows)
     # Trouble that only the longer read has met makes the next tick read again.
     reviews_mark = reviews_scan._replace(trouble=reviews.trouble).mark
-    tick_state.inputs = _inputs(tables_mark + reviews_mark, tick_state.tree, home)
+    tick_state.inputs = inputs_mark(tables_mark + reviews_mark, tick_state.tree, home)
+    note_other_inputs(reviews_mark)
     tick_state.changed_at = runtime.clock()
     tick_state.replacing_since = None
     return scan.unreadable
@@ -108,7 +116,7 @@ def _check_doubted_snapshots(runtime: Runtime, tick_state: TickState) -> None:
     tick_state.doubted = frozenset()
 
 
-def _inputs(tables_mark: str, tree: Tree, home: str) -> str:
+def inputs_mark(tables_mark: str, tree: Tree, home: str) -> str:
     """A fingerprint of all that the snapshots are made from."""
     # An error's text can differ on every read, and must not queue the shards each time.
     errors = sorted((group, error.status, error.code) for group, error in tree.errors.items())

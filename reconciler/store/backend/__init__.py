@@ -56,7 +56,14 @@ class AnyOf(NamedTuple):
     or_without: str
 
 
-Where = Sequence[Span | AnyOf]
+class WrittenSince(NamedTuple):
+    """The rows that were added or changed from this time on, by storage's own clock."""
+
+    moment: datetime
+
+
+RowTest = Span | AnyOf | WrittenSince
+Where = Sequence[RowTest]
 
 
 class ConditionalWrite(NamedTuple):

@@ -16,14 +16,15 @@ from typing import TYPE_CHECKING, Any
 
 from reconciler.core.storage_limits import is_key
 from reconciler.store.backend import (
-    AnyOf,
     ConditionalWrite,
     Conflict,
     Entity,
+    RowTest,
     Span,
     StorageError,
     Value,
     Where,
+    WrittenSince,
     limits,
 )
 from reconciler.store.backend.azure_account import BACKOFF_SECONDS, Account, code_of, ignoring
@@ -275,8 +276,10 @@ def _if_match(etag: str) -> dict[str, Any]:
     return {"etag": etag, "match_condition": MatchConditions.IfNotModified}
 
 
-def _as_filter(test: Span | AnyOf) -> str:
+def _as_filter(test: RowTest) -> str:
     """The test in OData, which has no other way to ask for a missing column."""
+    if isinstance(test, WrittenSince):
+        return f"Timestamp ge datetime'{test.moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}'"
     if isinstance(test, Span):
         return f"{test.column} ge {_literal(test.start)} and {test.column} lt {_literal(test.end)}"
     choices = [f"({column} eq {_literal(text)})" for column, text in test.values]

@@ -20,6 +20,7 @@ from reconciler.store.backend import (
     Message,
     Span,
     Where,
+    WrittenSince,
     limits,
 )
 
@@ -67,8 +68,11 @@ def _is_in(test: Span | AnyOf, entity: Entity) -> bool:
 class MemoryTables(_StorageService[dict[str, Entity]]):
     """`Tables` in memory."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Clock) -> None:
         super().__init__("table")
+        self._clock = clock
+        # When each row was last written, by its etag.
+        self._written: dict[str, datetime] = {}
 
     def create(self, table: str) -> bool:
         return self._create(table)
@@ -89,7 +93,10 @@ class MemoryTables(_StorageService[dict[str, Entity]]):
                 keys = [key for key in keys if between[0] <= key <= between[1]]
             found = [row for key in keys for _, row in sorted(partitions.get(key, {}).items())]
         for test in where:
-            found = [row for row in found if _is_in(test, row)]
+            if isinstance(test, WrittenSince):
+                found = [r for r in found if self._written.get(r.etag, test.moment) >= test.moment]
+            else:
+                found = [row for row in found if _is_in(test, row)]
         yield from found
 
     def get(self, table: str, partition: str, row: str) -> Entity | None:
@@ -112,6 +119,7 @@ class MemoryTables(_StorageService[dict[str, Entity]]):
         entities = list(entities)
         for entity in entities:
             limits.check_entity(table, entity)
+        now = self._clock()
         with self._lock:
             for partition, row, values, _ in entities:
                 copy = {
@@ -119,15 +127,20 @@ class MemoryTables(_StorageService[dict[str, Entity]]):
                     for name, value in values.items()
                 }
                 stored = Entity(partition, row, MappingProxyType(copy), self._serial())
-                self._open(table).setdefault(partition, {})[row] = stored
+                rows = self._open(table).setdefault(partition, {})
+                if row in rows:
+                    self._written.pop(rows[row].etag, None)
+                rows[row], self._written[stored.etag] = stored, now
 
     def delete_many(self, table: str, keys: Iterable[tuple[str, str]]) -> None:
         for partition, row in list(keys):
             with self._lock:
                 partitions = self._open(table)
                 deleted = partitions.get(partition, {}).pop(row, None)
-                if deleted and not partitions[partition]:
-                    del partitions[partition]
+                if deleted:
+                    self._written.pop(deleted.etag, None)
+                    if not partitions[partition]:
+                        del partitions[partition]
 
     def write_if_unchanged(
         self, table: str, writes: Iterable[ConditionalWrite]
@@ -288,4 +301,4 @@ class MemoryBackend(Backend):
 
 def in_memory(clock: Clock) -> MemoryBackend:
     """An empty backend whose leases and delays follow this clock."""
-    return MemoryBackend(MemoryTables(), MemoryBlobs(clock), MemoryQueues(clock))
+    return MemoryBackend(MemoryTables(clock), MemoryBlobs(clock), MemoryQueues(clock))

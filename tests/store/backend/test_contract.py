@@ -8,7 +8,7 @@ import pytest
 
 from reconciler.cloud.http import new_session
 from reconciler.settings import Settings
-from reconciler.store.backend import Conflict, Entity, NotSetUp, Span, StorageError
+from reconciler.store.backend import Conflict, Entity, NotSetUp, Span, StorageError, WrittenSince
 from reconciler.store.backend.azure import in_azure
 from reconciler.store.backend.memory import in_memory
 from reconciler.store.edited import Edited
@@ -147,6 +147,13 @@ def test_scan_narrows_by_key_and_by_column_across_small_pages(tables):
     where = [Span("RowKey", "1", "7"), Span("Team", "o'a/", "o'a0")]
     found = tables.scan("Rows", "p", where=where, page_size=2)
     assert keys(found) == [("p", row) for row in "135"]
+
+
+def test_scan_narrows_by_when_a_row_was_written(tables):
+    tables.put("Rows", Entity("p", "1", {}))
+    since = [datetime(year, 1, 1, tzinfo=UTC) for year in (2001, 2201)]
+    found = [keys(tables.scan("Rows", where=[WrittenSince(moment)])) for moment in since]
+    assert found == [[("p", "1")], []]
 
 
 def test_many_rows_cross_batches_and_pages(tables):
