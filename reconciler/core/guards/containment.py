@@ -24,7 +24,11 @@ _HOLD_AFTER_LEAVER = timedelta(days=30)
 
 
 def hold_near_revocations(verdicts: Verdicts, context: GuardContext) -> Iterator[Verdict]:
-    """Hold a new grant of a role that was revoked from its principal at an overlapping scope."""
+    """Hold a new grant of a role that was revoked from its principal at an overlapping scope.
+
+    That goes for any Type, and for a grant that has lapsed, but not for a change to a live one. The
+    hold lasts until it is approved, or the revoked grant is back.
+    """
     causes = Causes(context)
     for verdict in _new_grants(verdicts):
         case = context.cases[verdict.key]
@@ -40,7 +44,10 @@ def hold_near_revocations(verdicts: Verdicts, context: GuardContext) -> Iterator
 
 
 def hold_after_leavers(verdicts: Verdicts, context: GuardContext) -> Iterator[Verdict]:
-    """Hold a new grant to a principal whose leaver row went in the last 30 days."""
+    """Hold a new grant to a principal whose leaver row went in the last 30 days.
+
+    It reaches as far as that row's bounds did, and lasts until it is approved.
+    """
     causes = Causes(context)
     for verdict in _new_grants(verdicts):
         case = context.cases[verdict.key]

@@ -74,7 +74,10 @@ class ApprovalTracker:
         return approval.token in self._ids
 
     def is_given_up(self, approval: CurrentApproval, case: GrantCase) -> bool:
-        """Whether the rows have let go of the approval of a grant that is not live."""
+        """Whether the rows have let go of the approval of a grant that is not live.
+
+        A pattern lets go when it stops matching, even if only because a list came back short.
+        """
         record, declared = case.record, case.declared
         # One that is from after a revocation is as unused as that of a new grant.
         is_to_restore = bool(record.missing_since) and approval.generation == generation_of(record)

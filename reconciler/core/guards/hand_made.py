@@ -1,6 +1,7 @@
 """A row does not make a hand-made privileged grant legitimate.
 
-The grant is planned as if it had no row, and the row gets a held verdict of its own.
+The grant is planned as if it had no row, and the row gets a held verdict of its own. An approved
+grant that Azure's lists omit, and that comes back under somebody else's request, is hand-made too.
 """
 
 from collections.abc import Mapping

@@ -50,7 +50,11 @@ def spare_protected(verdicts: Verdicts, context: GuardContext) -> Iterator[Verdi
 
 
 def keep_an_owner(verdicts: Verdicts, context: GuardContext) -> Iterator[Verdict]:
-    """Refuse to take away the last grant of the role that the shard must keep, such as Owner."""
+    """Refuse to take away the last grant of the role that the shard must keep, such as Owner.
+
+    An Owner with an approved end is not left as the last by removing one who was approved for
+    longer. The removal waits while Graph is failing to say whether the other Owner can sign in.
+    """
     shard = context.snapshot.shard
     role = kind_of(shard).role_to_keep(shard)
     if role is None:

@@ -69,7 +69,11 @@ def limit_unasked_removals(verdicts: Verdicts, context: GuardContext) -> Iterato
 
 
 def is_asked_removal(case: GrantCase, change: Change, now: datetime) -> bool:
-    """Whether a row takes access away with this change, and not at an end that was planned."""
+    """Whether a row takes access away with this change, and not at an end that was planned.
+
+    An Until is planned once it has stood for Grace. Under `strict` one that was brought forward
+    never is, nor is a new row's that is before the end of the grant that it takes over.
+    """
     if is_shortened_by_duration(case, change, now):
         return True
     if not case.declared or not takes_access_away(case, change):

@@ -12,7 +12,10 @@ from reconciler.core.tables.rules import RulesByScope
 
 
 def hold_weaker_policies(verdicts: Verdicts, context: GuardContext) -> Iterator[Verdict]:
-    """Hold the whole of a change that weakens a policy in a strict scope."""
+    """Hold the whole of a change that weakens a policy in a strict scope.
+
+    Meanwhile grants are made and renewed under the policy as it is.
+    """
     for key, verdict in verdicts.items():
         if verdict.due and (token := _token(verdict, context.rules_by_scope)):
             strict = context.rules_by_scope.at(key.scope).why_strict

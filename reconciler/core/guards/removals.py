@@ -21,7 +21,10 @@ _PLACE_CHANGE_LASTS = timedelta(hours=24)
 
 
 def block_while_rows_are_unknown(verdicts: Verdicts, context: GuardContext) -> Iterator[Verdict]:
-    """Block unasked removals while the rows may declare more than can be read."""
+    """Block unasked removals while the rows may declare more than can be read.
+
+    A row with bounds blocks only within them.
+    """
     snapshot = context.snapshot
     invalid = [row.id for row in snapshot.rows if row.id.table == "Scopes" and row.error]
     of_scopes = [f"row {row} is invalid" for row in (*invalid, *context.rules_by_scope.conflicts)]

@@ -12,7 +12,9 @@
 | absent, or is over  | the grant                             | remove                     |
 
 An update may delete the same principal's grant of the other kind. Beside one, a grant is updated
-only to narrow it, to restore it or to keep it from lapsing, and is otherwise extended.
+only to narrow it, to restore it or to keep it from lapsing, and is otherwise extended. If
+Azure refuses an early extension, the row stays `ok` and waits for the last 14 days. A permanent
+grant is not renewed there, and dropping a Condition waits for an extension.
 """
 
 from collections import defaultdict
