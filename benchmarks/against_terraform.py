@@ -41,7 +41,7 @@ def measure(scale: float) -> Iterator[Figure]:
     size = f"{len(sample.assignments):,} grants"
     ours = our_plan(sample, "arm")
     yield Figure(f"`plan --check`, {size}", str(ours))
-    yield at_most("Its memory", ours.usage.megabytes, 200, "MB")
+    yield at_most("Its memory", ours.usage.megabytes, 150, "MB")
     if not terraform.is_installed():
         yield Figure("`terraform plan`", f"not installed: `{terraform.INSTALL}`")
         return
@@ -51,7 +51,7 @@ def measure(scale: float) -> Iterator[Figure]:
         _import_grants(peer, tenant)
         theirs = terraform_plan(peer, tenant, "arm")
         yield Figure(f"`terraform plan`, {size} ({peer.versions()})", str(theirs))
-        yield at_least("Faster than that by", theirs.usage.wall / ours.usage.wall, 30, "times")
+        yield at_least("Faster than that by", theirs.usage.wall / ours.usage.wall, 75, "times")
         yield at_least("Fewer ARM calls by", theirs.calls / ours.calls, 50, "times")
         theirs = terraform_plan(peer, tenant, "arm", "-parallelism=32")
         yield Figure("`terraform plan -parallelism=32`", str(theirs))

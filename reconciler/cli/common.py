@@ -14,7 +14,6 @@ from reconciler.cli import FAILED, INTERRUPTED
 from reconciler.cli.output.terminal import is_terminal, safe, say, width
 from reconciler.core.problems import Problem
 from reconciler.operations.progress import Progress, no_progress
-from reconciler.operations.public_json import json_text
 
 if TYPE_CHECKING:
     from reconciler.service.runtime import Runtime
@@ -115,13 +114,19 @@ def at_moment(text: str, now: datetime) -> datetime:
         raise click.BadParameter(advice, param_hint="--at") from None
 
 
-def get_runtime() -> "Runtime":
+def get_runtime(*, sign_in_early: bool = False) -> "Runtime":
     """The runtime that the environment describes, unless the caller of `main` handed one in."""
-    from reconciler.service.runtime import Runtime
+    from reconciler.service.connection import Connection
 
     root = click.get_current_context().find_root()
     if root.obj is None:
-        root.obj = Runtime.from_environment()
+        connection = Connection.from_environment()
+        if sign_in_early:
+            connection.start_signing_in()
+        # Imported only now: it takes about as long to load as a token does to come.
+        from reconciler.service.runtime import Runtime
+
+        root.obj = Runtime(*connection)
         root.obj.sleep = _sleep_until_closed(root)
     runtime: Runtime = root.obj
     runtime.on_wait = _say_waiting
@@ -148,6 +153,8 @@ def _say_waiting(sentence: str) -> None:
 
 
 def print_json(value: object) -> None:
+    from reconciler.operations.public_json import json_text
+
     click.echo(json_text(value))
 
 

@@ -9,7 +9,7 @@ import click
 
 from reconciler.cli.common import Partition
 from reconciler.core.problems import Problem
-from reconciler.core.tables.schema import TABLES
+from reconciler.core.tables.names import TABLE_NAMES
 
 if TYPE_CHECKING:
     from reconciler.operations.onboarding.import_file import ImportOptions, Source
@@ -90,7 +90,7 @@ def file_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--sync", is_flag=True, help="Delete the partition's rows that the file lacks.")
     @click.option(
         "--table",
-        type=click.Choice(list(TABLES), case_sensitive=False),
+        type=click.Choice(TABLE_NAMES, case_sensitive=False),
         metavar="TABLE",
         help="The table of the file's rows, where their columns do not show it.",
     )

@@ -26,6 +26,7 @@ from reconciler.operations.overview import Overview, overview_of, shards_at
 from reconciler.operations.progress import Progress, map_with_progress, no_progress
 from reconciler.operations.reach import within_reach
 from reconciler.service.context import home_of, own_ids
+from reconciler.service.reconcile.read_ahead import EarlyListing, reading_ahead
 from reconciler.service.reconcile.result import PassResult, failed_result, result_of
 from reconciler.service.reconcile.shard_planner import ShardPlanner
 from reconciler.service.runtime import Runtime
@@ -53,6 +54,21 @@ def preview(
     """
     start_signing_in(runtime.credential)
     service = runtime.store.service.read()
+    if scope or only is not None:
+        return _preview(runtime, service, {}, scope, rows, progress, only)
+    with reading_ahead(runtime) as early:
+        return _preview(runtime, service, early, scope, rows, progress, only)
+
+
+def _preview(
+    runtime: Runtime,
+    service: ServiceState,
+    early: dict[str, EarlyListing],
+    scope: str,
+    rows: Mapping[RowId, Cells] | None,
+    progress: Progress,
+    only: Container[str] | None,
+) -> Overview:
     tick_state = runtime.store.snapshots.tick_state()
     current = None
     if scope and rows is None:
@@ -73,7 +89,7 @@ def preview(
     is_whole = current is None and len(wanted) == len(snapshots)
 
     def plan(shard: str, counted: ServiceState) -> PassResult:
-        return _plan_shard(runtime, snapshots[shard], counted)
+        return _plan_shard(runtime, snapshots[shard], counted, early.pop(shard, None))
 
     results = plan_shards(runtime, wanted, plan, service, progress, is_whole=is_whole)
 
@@ -183,12 +199,14 @@ def plan_shards(
     return list(results.values())
 
 
-def _plan_shard(runtime: Runtime, snapshot: Snapshot, service: ServiceState) -> PassResult:
+def _plan_shard(
+    runtime: Runtime, snapshot: Snapshot, service: ServiceState, early: EarlyListing | None
+) -> PassResult:
     before = View(snapshot.shard)
     try:
         planner = ShardPlanner(runtime, snapshot, service, runtime.clock(), pin_names=False)
         before = planner.last_view.value
-        inputs = planner.inputs(planner.read_grants())
+        inputs = planner.inputs(planner.read_grants(early))
         return result_of(planner.facts.whole_plan(inputs), before)
     except (CannotPlan, UnreadableData) as error:
         return failed_result(snapshot, error, before)

@@ -15,9 +15,9 @@ import requests
 from azure.core.credentials import TokenCredential
 
 from reconciler.cloud.azure import Azure
-from reconciler.cloud.session import new_session
-from reconciler.cloud.signin import Caller, credential_for
+from reconciler.cloud.signin import Caller
 from reconciler.core.iteration import SideBySide, in_turn
+from reconciler.service.connection import Connection
 from reconciler.settings import Settings
 from reconciler.store import Store
 from reconciler.store.backend import Backend
@@ -72,9 +72,7 @@ class Runtime:
     def from_environment(
         cls, environ: Mapping[str, str] = os.environ, *, is_service: bool = False
     ) -> Self:
-        settings = Settings.read(environ)
-        session = new_session(settings.ca_bundle)
-        return cls(settings, session, credential_for(settings, session), is_service=is_service)
+        return cls(*Connection.from_environment(environ), is_service=is_service)
 
     @cached_property
     def store(self) -> Store:

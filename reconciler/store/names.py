@@ -1,8 +1,10 @@
 """The names of everything in the storage account. `infra/` is tested against them."""
 
+from reconciler.core.tables.names import TABLE_NAMES
+
 # An installation lacks this table and its status table until `init` is run after the upgrade.
 DELEGATIONS = "Delegations"
-EDITED_TABLES = ("Assignments", "Scopes", "Policies", "Roles", DELEGATIONS)
+EDITED_TABLES = TABLE_NAMES
 APPROVALS = "Approvals"
 STATUS_TABLES = {table: f"{table}Status" for table in EDITED_TABLES}
 AUDIT = "Audit"

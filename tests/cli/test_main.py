@@ -54,9 +54,21 @@ def test_help_lists_every_command_without_loading_one():
     assert not imported & {"reconciler.cli.commands", "reconciler.operations"}
 
 
+def modules_after(*names):
+    """Every module that a process of its own has once it has imported these."""
+    script = f"import sys, {', '.join(names)}; print(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+
+
+def test_plan_can_sign_in_before_it_loads_storage_and_the_planners():
+    imported = modules_after("reconciler.cli.commands.plan", "reconciler.service.connection")
+    assert not imported & {"reconciler.store", "reconciler.cloud.azure", "msgspec"}
+
+
 def test_plan_loads_no_file_reader_and_no_report():
-    _, imported = help_and_imports("plan")
-    assert "reconciler.operations.plan" in imported
+    imported = modules_after(
+        "reconciler.cli.commands.plan", "reconciler.cli.output.plan", "reconciler.operations.plan"
+    )
     assert not imported & {"reconciler.formats", "reconciler.report", "rich"}
 
 

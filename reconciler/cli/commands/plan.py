@@ -5,11 +5,7 @@ import click
 from reconciler.cli import CHANGES_FOUND, FAILED
 from reconciler.cli.common import ScopeId, get_runtime, json_option, print_json, progress
 from reconciler.cli.file_flags import FileFlags, file_options, source_of
-from reconciler.cli.output.edits import show_remarks
-from reconciler.cli.output.plan import markdown, plan_lines, warn_of_gaps
 from reconciler.cli.output.terminal import show
-from reconciler.operations.plan import preview
-from reconciler.operations.public_json.passes import file_plan_json, plan_json
 
 
 @click.command()
@@ -44,7 +40,12 @@ def command(
         raise click.UsageError(
             "--partition, --sync, --table, --column, --encoding, --set and --ends need --file."
         )
-    runtime = get_runtime()
+    runtime = get_runtime(sign_in_early=True)
+    # Imported here, so that they load while the tokens are on their way.
+    from reconciler.cli.output.edits import show_remarks
+    from reconciler.cli.output.plan import markdown, plan_lines, warn_of_gaps
+    from reconciler.operations.plan import preview
+
     file = None
     if path is None:
         with progress("Reading Azure") as advance:
@@ -58,6 +59,8 @@ def command(
         overview = file.overview
     warn_of_gaps(overview)
     if as_json:
+        from reconciler.operations.public_json.passes import file_plan_json, plan_json
+
         print_json(file_plan_json(file) if file else plan_json(overview))
     elif as_markdown:
         click.echo(markdown(overview, file))

@@ -13,6 +13,7 @@ from reconciler.core.state.listing import Listing
 from reconciler.core.status.view import FailedRead, View
 from reconciler.core.tables.snapshot import Snapshot
 from reconciler.service.reconcile.licence import read_listing
+from reconciler.service.reconcile.read_ahead import EarlyListing
 from reconciler.service.runtime import Runtime
 from reconciler.store.shards import ShardState
 
@@ -32,7 +33,13 @@ class ShardDeleted(CannotPlan):
     """The shard is gone with its grants. A cancelled subscription, in contrast, keeps them."""
 
 
-def list_shard(runtime: Runtime, snapshot: Snapshot, last_pass: ShardState, last: View) -> Listing:
+def list_shard(
+    runtime: Runtime,
+    snapshot: Snapshot,
+    last_pass: ShardState,
+    last: View,
+    early: EarlyListing | None = None,
+) -> Listing:
     """The shard's live grants. Raises CannotPlan if it is gone, or cannot be read whole."""
     shard = snapshot.shard
     title = f"{snapshot.name} ({shard})" if snapshot.name else shard
@@ -41,6 +48,9 @@ def list_shard(runtime: Runtime, snapshot: Snapshot, last_pass: ShardState, last
     if last_pass.without_pim:
         runtime.azure.pim.take_for_unlicensed()
     try:
+        # After a pass or an event, an early listing may be older than what the ledger knows.
+        if early and early.last_pass == last_pass:
+            return early.listing.result()
         return read_listing(runtime, shard)
     except AzureError as error:
         if 400 <= error.status < 429 and _is_gone(runtime, shard):

@@ -14,6 +14,7 @@ from reconciler.core.tables.snapshot import Snapshot
 from reconciler.service.context import is_guest, service_context
 from reconciler.service.reconcile.fact_cache import FactCache
 from reconciler.service.reconcile.journal import Journal
+from reconciler.service.reconcile.read_ahead import EarlyListing
 from reconciler.service.reconcile.read_shard import list_shard
 from reconciler.service.runtime import Runtime
 from reconciler.store.service import ServiceState
@@ -48,10 +49,10 @@ class ShardPlanner:
         if is_future(self.last_pass.started, started):
             self.journal.forget_failures()
 
-    def read_grants(self) -> Listing:
+    def read_grants(self, early: EarlyListing | None = None) -> Listing:
         """The shard's live grants. Raises CannotPlan if it is gone, or cannot be read whole."""
         self.facts.outdate(_unconfirmed(self.journal.ledger, self.journal.open))
-        return list_shard(self._runtime, self.snapshot, self.last_pass, self.last_view.value)
+        return list_shard(self._runtime, self.snapshot, self.last_pass, self.last_view.value, early)
 
     def inputs(self, listing: Listing) -> Inputs:
         """What a plan for those grants starts from, with the ledger as it stands now."""
