@@ -369,3 +369,30 @@ def test_a_grant_that_we_cut_short_and_that_ended_before_the_lists_showed_it_is_
     world.settle()
     assert not ending.live
     assert wider.live
+
+
+@pytest.mark.parametrize("harm", ["cut", "revoked"])
+def test_ignore_lets_go_of_a_grant_that_was_cut_or_revoked(world, harm):
+    row = granted(world)
+    by_hand(row, condition=CONDITION) if harm == "cut" else row.revoke()
+    world.play(HOUR)
+    row.edit(State="ignore")
+    world.settle()
+    row.delete()
+    world.settle()
+    if harm == "revoked":
+        row.exists(age=0 * DAY)
+    world.play(3 * DAY)
+    assert row.live and world.said_of(row.live) == "undeclared"
+
+
+def test_a_cut_stands_and_the_grant_is_ours_again_once_ignore_is_taken_back(world):
+    row = granted(world)
+    by_hand(row, condition=CONDITION)
+    for state in ("present", "ignore", "present"):
+        row.edit(State=state)
+        world.play(HOUR)
+    assert (row.live.condition, row.says) == (CONDITION, ("held", "revoked"))
+    row.delete()
+    world.play(3 * DAY)
+    assert not row.live

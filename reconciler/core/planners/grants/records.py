@@ -40,6 +40,7 @@ def track(case: GrantCase, now: datetime, *, is_privileged: bool) -> GrantRecord
 
     # An ignored grant is no longer owned, unless it is live and was approved up to some end.
     if state == "ignore" and not (live and record.approved_until):
+        record = replace(record, owned_since=None)
         if record.had and not live:
             return _while_missing(case, record, now, is_privileged)
         if record.cut:
@@ -171,7 +172,8 @@ def _owned_by(
         return record
     terms = declared.terms if declared.state == "present" else record.terms
     until = declared.row.until
-    if (record.row, record.terms, record.until) == (declared.rows[0], terms, until):
+    is_same = (record.row, record.terms, record.until) == (declared.rows[0], terms, until)
+    if is_same and record.owned_since:
         return record
     return replace(
         record,
