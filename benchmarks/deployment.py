@@ -45,9 +45,9 @@ class Deployment:
     backend: Backend
     environment: dict[str, str]
 
-    def command(self, *arguments: str) -> Usage:
+    def command(self, *arguments: str, exit_code: int = 0) -> Usage:
         """Run and measure `pim-reconciler` with these arguments."""
-        return timed([COMMAND, *arguments], self.environment)
+        return timed([COMMAND, *arguments], self.environment, exit_code)
 
     def worker(self, *arguments: str) -> Usage:
         """Run and measure `benchmarks.worker` with these arguments."""

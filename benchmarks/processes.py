@@ -54,8 +54,10 @@ def plain_environment() -> dict[str, str]:
     return kept | {"PYTHONPATH": str(ROOT)}
 
 
-def timed(command: Sequence[str], environment: Mapping[str, str] | None = None) -> Usage:
-    """Run a command and return what it used. Raises `Failed` unless it exits with 0."""
+def timed(
+    command: Sequence[str], environment: Mapping[str, str] | None = None, exit_code: int = 0
+) -> Usage:
+    """Run a command and return what it used. Raises `Failed` unless it has this exit code."""
     with tempfile.NamedTemporaryFile("r") as report:
         done = subprocess.run(
             [sys.executable, "-I", "-S", "-c", _LAUNCHER, report.name, *command],
@@ -66,7 +68,7 @@ def timed(command: Sequence[str], environment: Mapping[str, str] | None = None) 
             encoding="utf-8",
             errors="replace",
         )
-        if done.returncode:
+        if done.returncode != exit_code:
             said = f"{done.stdout[-2000:]}\n{done.stderr[-2000:]}".strip()
             raise Failed(f"`{' '.join(command)}` ended with {done.returncode}:\n{said}")
         wall, cpu, peak = map(float, report.read().split())

@@ -17,11 +17,19 @@ from reconciler.operations.status import LastResults, last_results
 from reconciler.service import stored_views
 from reconciler.service.index import Lookup, own_rows, sources_of
 from reconciler.service.runtime import Runtime
-from reconciler.service.summaries import SOONEST_ENDS, current_summaries, soonest_first, summarise
+from reconciler.service.summaries import (
+    SOONEST_ENDS,
+    assignments_in,
+    current_summaries,
+    has_exactly,
+    shortened,
+    soonest_first,
+)
 from reconciler.store.backend import Forbidden, NotSetUp
 from reconciler.store.codec import UnreadableData
 from reconciler.store.names import EDITED_TABLES
 from reconciler.store.optional import skipping_if_optional
+from reconciler.store.summaries import row_hash
 
 __all__ = ["SOONEST_ENDS", "short_results", "soonest_first"]
 
@@ -92,7 +100,7 @@ def _of_all(runtime: Runtime, selection: Selection, edits: _Edits) -> LastResult
     )
     for shard in shards:
         if shard.view and shard.rows is None:
-            statuses += (row for row in shard.view.statuses if row.id.table == ASSIGNMENTS)
+            statuses += assignments_in(shard.view)
     statuses.sort(key=lambda row: row.id)
     return LastResults(views, statuses, left_out=sum(shard.left_out for shard in shards))
 
@@ -101,20 +109,21 @@ def _read_shards(runtime: Runtime, lookup: Lookup, edits: _Edits) -> list[_Shard
     """Every shard: summarised, unless a row of it was just edited or its last pass is old."""
     tick_state, states, now = lookup.tick_state, lookup.states, runtime.clock()
     stored = current_summaries(runtime, sources_of(tick_state, states))
-    for partition in {row.partition for row in edits}:
-        for shard in lookup.shards(partition=partition):
-            stored.pop(shard, None)
+    edited = set(map(row_hash, edits))
     recent = {shard for shard, state in states.items() if not is_unconfirmed(state.started, now)}
     recent -= tick_state.unconfirmed
 
     def read(shard: str) -> _Shard:
-        if shard in recent and (summary := stored.get(shard)) and summary.view:
-            return _Shard(summary.view, summary.left_out)
-        view, rows = stored_views.view_of(runtime, shard), _rows_of(runtime, shard)
-        if view and shard in recent and not any(row.id in edits for row in rows):
-            summary = summarise(view, rows)
+        summary = stored.get(shard) if shard in recent else None
+        if summary and summary.rows is not None and not any(e in summary.rows for e in edited):
             if summary.view:
                 return _Shard(summary.view, summary.left_out)
+            if (view := stored_views.view_of(runtime, shard)) and not view.trouble:
+                return _Shard(*shortened(view))
+        view, rows = stored_views.view_of(runtime, shard), _rows_of(runtime, shard)
+        is_unedited = not any(row.id in edits for row in rows)
+        if view and shard in recent and is_unedited and has_exactly(view, rows):
+            return _Shard(*shortened(view))
         return _Shard(view, rows=rows)
 
     return list(runtime.side_by_side(read, tick_state.digests))

@@ -19,11 +19,11 @@ from reconciler.service.runtime import Runtime
 from reconciler.store.codec import NewerFormat, UnreadableData
 from reconciler.store.shards import ShardState
 from reconciler.store.snapshots import TickState
-from reconciler.store.summaries import Summary
+from reconciler.store.summaries import Summary, row_hash
 
 # Of the rows that are in sync, a summary keeps so many.
 SOONEST_ENDS = 5
-# A shard with more to show has no stored summary, so that the one blob stays small.
+# A shard with more to show has no view in its summary, so that the one blob stays small.
 _MOST_STORED = 100
 _T = TypeVar("_T")
 
@@ -33,15 +33,21 @@ def soonest_first(rows: Iterable[RowStatus]) -> list[RowStatus]:
     return sorted(rows, key=lambda row: (row.status.ends is None, row.status.ends, row.id))
 
 
-def summarise(view: View, rows: Iterable[Row], source: str = "") -> Summary:
-    """The summary of a view. It has no view unless the last pass saw exactly these `rows`."""
-    statuses = [row for row in view.statuses if row.id.table == "Assignments"]
+def has_exactly(view: View, rows: Iterable[Row]) -> bool:
+    """Whether the view's statuses in `Assignments` are for these very versions of these rows."""
     versions = {row.id: row.version for row in rows if row.id.table == "Assignments"}
-    if versions != {row.id: row.version for row in statuses}:
-        return Summary(source)
-    in_sync = soonest_first(row for row in statuses if row.status.reason is Reason.IN_SYNC)
-    left_out = {row.id for row in in_sync[SOONEST_ENDS:]}
-    return Summary(source, _without(view, left_out), len(left_out))
+    return versions == {row.id: row.version for row in assignments_in(view)}
+
+
+def assignments_in(view: View) -> list[RowStatus]:
+    return [row for row in view.statuses if row.id.table == "Assignments"]
+
+
+def shortened(view: View) -> tuple[View, int]:
+    """The view without most rows that are in sync, and how many those are."""
+    in_sync = (row for row in assignments_in(view) if row.status.reason is Reason.IN_SYNC)
+    left_out = {row.id for row in soonest_first(in_sync)[SOONEST_ENDS:]}
+    return _without(view, left_out), len(left_out)
 
 
 def current_summaries(runtime: Runtime, sources: Mapping[str, str]) -> dict[str, Summary]:
@@ -70,13 +76,21 @@ def update_summaries(
         with suppress(UnreadableData):
             view, snapshot = store.records.view(shard), store.snapshots.shard(shard)
             if view and snapshot:
-                summary = summarise(view, own_rows(snapshot), sources[shard])
-                is_short = summary.view and _length(summary.view) <= _MOST_STORED
-                summaries[shard] = summary if is_short else Summary(sources[shard])
+                summaries[shard] = _summary(sources[shard], view, own_rows(snapshot))
 
     runtime.side_by_side(add, sorted(sources.keys() - summaries.keys()))
     store.summaries.save(summaries)
     tick_state.summarised = mark
+
+
+def _summary(source: str, view: View, rows: Iterable[Row]) -> Summary:
+    if not has_exactly(view, rows):
+        return Summary(source)
+    hashes = b"".join(row_hash(row.id) for row in assignments_in(view))
+    short, left_out = shortened(view)
+    if _length(short) > _MOST_STORED:
+        return Summary(source, hashes)
+    return Summary(source, hashes, short, left_out)
 
 
 def _length(view: View) -> int:

@@ -6,6 +6,7 @@ from unittest.mock import patch
 import pytest
 from msgspec import structs
 
+from reconciler.service import summaries
 from reconciler.service.tick import read_tables
 from reconciler.service.tick.run_tick import tick
 from reconciler.store.backend import Entity
@@ -100,6 +101,15 @@ def test_status_does_without_summaries_and_never_trusts_old_ones(large):
     large.store.summaries.save(old)
     assert not large.compared("status")[1]
     large.storage.blobs.write("records", "summaries", b"damaged")
+    assert not large.compared("status")[1]
+
+
+def test_status_reads_the_view_of_a_shard_with_much_to_show(large, monkeypatch):
+    monkeypatch.setattr(summaries, "_MOST_STORED", 6)
+    large.stray(scope=large.staging)
+    large.settle()
+    large.step()
+    assert large.store.summaries.read()[large.staging].view is None
     assert not large.compared("status")[1]
 
 
