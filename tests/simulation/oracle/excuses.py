@@ -51,7 +51,7 @@ def _outage(memory, key, scope, need):
         return "Graph is down"
     if outages.get("writes") == key.principal:
         return "Azure refuses writes for the principal"
-    if (rows_unknown and need.what not in _RENEWALS) or outages.get("table", "") == table:
+    if (rows_unknown and not _is_renewal(memory, key, need)) or outages.get("table", "") == table:
         return "its table cannot be read"
     is_term = key.type in ("eligible", "active") and need.what not in ("remove", "prune")
     if "policy reads" in outages and (is_term or key.type == "policy"):
@@ -59,6 +59,12 @@ def _outage(memory, key, scope, need):
     if "graph" in outages and key.principal and _depends_on_graph(memory, key, need):
         return "Graph is down"
     return ""
+
+
+def _is_renewal(memory, key, need):
+    """Undoing a cut gives more than there is, so it is none."""
+    live = memory.picture.grants.get(key)
+    return need.what in _RENEWALS and not (live and memory.containment.may_be_restored(key, live))
 
 
 def _is_past_approved_end(memory, key, need):
