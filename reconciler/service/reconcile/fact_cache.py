@@ -1,5 +1,6 @@
 """Caches one shard's facts: fetches those that a plan lacks, and expires the outdated."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
@@ -37,6 +38,8 @@ _OUTDATED_BY_EDIT = {
 _NO_ANSWER = Refusal(0, TIMED_OUT, "Azure answered no such read in time, so no more were sent.")
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 _SAVE_AFTER = timedelta(seconds=5)
+# Planning is all CPU. Side by side it is only slower, and holds up the threads that call Azure.
+_ONE_PLAN_AT_A_TIME = threading.Lock()
 
 
 class FactCache:
@@ -102,7 +105,8 @@ class FactCache:
             try:
                 cure_for = kind_of(inputs.snapshot.shard).cure
                 known = KnownFacts(self._facts, now, just_read=self._just_read, cure_for=cure_for)
-                return plan_shard(inputs, known)
+                with _ONE_PLAN_AT_A_TIME:
+                    return plan_shard(inputs, known)
             except MissingFacts as missing:
                 for kind, needs in _by_kind(missing.needs).items():
                     while needs and kind not in self._given_up:
