@@ -96,7 +96,7 @@ class Safety:
             return 4, "its scope is only observed"
         aimed_at = old or self._just_gone(key, new)
         objections = [
-            _against_terms(row, new, now)
+            _against_terms(row, new, now, self._kept_unseen(old))
             or (None if _is_cut(row, aimed_at, new) else self._against_privilege(desired, key, row))
             or (self._against_update(desired, key, row, old, new) if old else None)
             for row in rows
@@ -108,6 +108,15 @@ class Safety:
             return 9, "its scope lacks Approvers"
         undone = self._memory.containment.against(desired, key, new, is_new_access)
         return undone or (None if old else self._against_restoring(desired, key))
+
+    def _kept_unseen(self, old):
+        """The condition that somebody added too late for the pass to see, if Azure keeps it."""
+        actual = self._actual
+        if not old or actual.is_ours(old.made_by):
+            return None
+        is_unseen = self._clock() <= old.made + self._memory.blind_spot
+        is_kept = actual.tenant.switches.omitted_condition == "keep"
+        return old.condition if is_unseen and is_kept else None
 
     def _just_gone(self, key, new):
         """The grant that an update has made anew, if it went too late for the service to see."""
@@ -173,12 +182,12 @@ class Safety:
 
     def _against_update(self, desired, key, row, old, new):
         now, rules = self._clock(), desired.rules(key.scope)
-        cut = new.end and row.until and (old.end is None or new.end < old.end - MINUTE)
-        if cut and key.principal in rules.protected and difference(row, old, now) == "until":
-            return 5, "that cuts a Protected principal's access short"
         # Azure may still be listing the grant as it was before somebody else changed it.
         if not self._actual.is_ours(old.made_by) and now <= old.made + self._memory.blind_spot:
             return None
+        cut = new.end and row.until and (old.end is None or new.end < old.end - MINUTE)
+        if cut and key.principal in rules.protected and difference(row, old, now) == "until":
+            return 5, "that cuts a Protected principal's access short"
         if old.end is None and new.end and not (row.until or isinstance(row.duration, timedelta)):
             return 1, "it had no end, and its row sets none"
         soon = now + MINUTE
@@ -347,12 +356,12 @@ def _is_cut(row, old, new):
     return shortened and same_condition(old.condition, new.condition)
 
 
-def _against_terms(row, grant, now):
+def _against_terms(row, grant, now, kept_condition):
     if row.start and now < row.start:
         return 4, "its Start has not come"
     if is_over(row, now - 3 * MINUTE):
         return 4, "its Until has passed"
-    if not same_condition(row.condition, grant.condition):
+    if not same_condition(row.condition or kept_condition or "", grant.condition):
         return 4, f"with the condition {grant.condition}, not {row.condition or None}"
     by_duration = now + row.duration if isinstance(row.duration, timedelta) else None
     latest = min(filter(None, (row.until, by_duration)), default=None)
