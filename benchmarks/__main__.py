@@ -25,6 +25,7 @@ TITLES = {
     "big_shard": "A large subscription",
     "renewals": "Many renewals at once",
     "turnover": "Years of turnover",
+    "wide_rows": "Rows that span subscriptions",
     "roll_out": "A policy roll-out",
     "start_up": "Starting",
     "moving_in": "Moving in",

@@ -77,7 +77,8 @@ def _unconfirmed(
         state = states.get(shard)
         if state is None or is_unconfirmed(state.started, runtime.clock()):
             marked[shard] = tuple(map(as_unconfirmed, by_shard[shard]))
-            wide_rows.update(state.parts if state else ())
+            if state:
+                wide_rows.update(state.parts, runtime.store.pattern_parts.of(state))
     marked[""] = tuple(
         as_unconfirmed(row) if row.id.key in wide_rows else row for row in by_shard.get("", ())
     )

@@ -18,6 +18,7 @@ from reconciler.store.forms import Forms
 from reconciler.store.index import Index
 from reconciler.store.intents import Intents
 from reconciler.store.outbox import Outbox
+from reconciler.store.pattern_parts import PatternParts
 from reconciler.store.pause import PauseRows
 from reconciler.store.pins import Pins
 from reconciler.store.poison import PoisonQueue
@@ -62,6 +63,7 @@ class Store:
         self.service = Service(backend.tables, self.pause, clock, damage)
         self.bookings = BookingRow(backend.tables)
         self.shards = Shards(backend.tables, clock, damage)
+        self.pattern_parts = PatternParts(backend.tables, damage)
         self.snapshots = Snapshots(backend.blobs, names.SNAPSHOTS, clock, damage)
         self.records = Records(backend.blobs, names.RECORDS, clock, damage)
         self.index = Index(backend.blobs, names.RECORDS, clock, damage)

@@ -17,6 +17,7 @@ _COLUMN = 16_000
 _BINARY_COLUMN = 64_000
 # A row holds 1 MiB, so more text than this is compressed.
 _LONGEST_PLAIN = 12 * _COLUMN
+_LONGEST_PLAIN_IF_READ_OFTEN = 4_000
 _T = TypeVar("_T")
 
 encode = msgspec.json.Encoder(order="deterministic").encode
@@ -37,10 +38,10 @@ class _Envelope(msgspec.Struct):
     data: msgspec.Raw = msgspec.Raw(b"null")
 
 
-def pack(value: object) -> bytes:
+def pack(value: object, compress_from: int = _COMPRESS_FROM) -> bytes:
     """The value as bytes, compressed if it is large. The same value always gives the same bytes."""
     data = encode({"format": FORMAT, "data": value})
-    return gzip.compress(data, 1, mtime=0) if len(data) >= _COMPRESS_FROM else data
+    return gzip.compress(data, 1, mtime=0) if len(data) >= compress_from else data
 
 
 def unpack(data: bytes, kind: type[_T], what: str) -> _T:
@@ -63,12 +64,12 @@ def is_newer(data: bytes) -> bool:
     return False
 
 
-def to_columns(value: object) -> dict[str, Value]:
+def to_columns(value: object, *, is_read_often: bool = False) -> dict[str, Value]:
     """The value as columns of a table row: Format, and Data, Data1, ... as its size needs."""
     text = encode(value).decode()
     pieces: list[Value] = []
-    if len(text) > _LONGEST_PLAIN:
-        pieces += _split(pack(value), _BINARY_COLUMN)
+    if len(text) > (_LONGEST_PLAIN_IF_READ_OFTEN if is_read_often else _LONGEST_PLAIN):
+        pieces += _split(pack(value, compress_from=0), _BINARY_COLUMN)
     else:
         pieces += _split(text, _COLUMN)
     return {"Format": FORMAT, **{_data_column(n): piece for n, piece in enumerate(pieces)}}

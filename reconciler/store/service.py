@@ -50,7 +50,7 @@ class Identity(Struct, frozen=True, omit_defaults=True):
 
 
 class ServiceState(NamedTuple):
-    """All rows of the table, and the pause."""
+    """The service's own rows in the table, and the pause."""
 
     heartbeat: Heartbeat
     pause: Pause | None
@@ -110,4 +110,5 @@ class Service:
         return self._damage.decode(SERVICE, row, kind) if row else None
 
     def _put(self, row: str, value: object) -> None:
-        self._tables.put(SERVICE, Entity(_PARTITION, row, codec.to_columns(value)))
+        values = codec.to_columns(value, is_read_often=True)
+        self._tables.put(SERVICE, Entity(_PARTITION, row, values))

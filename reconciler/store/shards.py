@@ -56,6 +56,8 @@ class ShardState(Struct, frozen=True, omit_defaults=True):
     published: str | None = None
     # By row key: this shard's part of the status of each row that spans shards.
     parts: dict[str, MatchSummary] = {}
+    # The fingerprint of more such parts, if it has any in `PatternParts`.
+    pattern_parts: str = ""
     # By kind of fact: when a pass last read it again because of an event.
     refreshed: dict[str, datetime] = {}
     # By kind of fact: the time of the last event that outdated it. "" is the lists of grants.
@@ -106,7 +108,7 @@ class Shards:
         return states
 
     def put(self, state: ShardState) -> None:
-        values = codec.to_columns(structs.replace(state, cues={}))
+        values = codec.to_columns(structs.replace(state, cues={}), is_read_often=True)
         self._tables.put(SHARDS, Entity(shard_name(state.shard), _STATE_ROW, values))
 
     def record_event(self, shard: str, kind: str, moment: datetime) -> None:

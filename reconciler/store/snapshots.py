@@ -14,7 +14,7 @@ from reconciler.core.scopes.kinds import find_kind
 from reconciler.core.scopes.tree import Tree
 from reconciler.core.tables.delegations import delegation_rows
 from reconciler.core.tables.editors import RowHistory
-from reconciler.core.tables.snapshot import Approval, Row, Snapshot
+from reconciler.core.tables.snapshot import Approval, NewPin, Row, Snapshot
 from reconciler.store import codec
 from reconciler.store.damage import REBUILT
 from reconciler.store.documents import Documents
@@ -76,6 +76,8 @@ class TickState(Struct, omit_defaults=True):
     spare: frozenset[str] = frozenset()
     # Rows that belong to no shard, or to many. Their statuses are in the tenant's view.
     loose_rows: tuple[Row, ...] = ()
+    # The pins of the last of those rows to bring new names. They go into the snapshots.
+    new_pins: tuple[NewPin, ...] = ()
     # The rows of `Delegations`, whose statuses are there too.
     delegations: tuple[Row, ...] = ()
     # The partitions that they name, and that `Assignments` has no row in.
@@ -87,6 +89,8 @@ class TickState(Struct, omit_defaults=True):
     # Why the snapshots could not be brought up to date, if so.
     trouble: str = ""
     published: PublishedView = PublishedView("", None)
+    # A fingerprint of all that this view was made from.
+    published_from: str = ""
     # When the status tables were last checked against the views.
     tidied_at: datetime | None = None
     # When the pins were last checked against the rows.

@@ -21,6 +21,7 @@ from reconciler.core.errors import (
     unreadable,
 )
 from reconciler.core.ids import RowId
+from reconciler.core.person import Person as Person
 from reconciler.core.reasons import Reason, State, Status, explained
 from reconciler.core.state.containment import Containment
 from reconciler.core.tables.cells import Principal
@@ -78,16 +79,9 @@ class Role(Struct, frozen=True, omit_defaults=True):
         return any(name in names for name in (self.name.lower(), *self.former_names))
 
 
-class Person(Struct, frozen=True, omit_defaults=True):
-    """A user, group or service principal. `type` is spelled as ARM spells it."""
-
-    id: str
-    type: str = ""
-    name: str = ""
-    sign_in: str = ""
-    enabled: bool = True
-    # Whether a group can hold directory roles. None where that was not read.
-    can_hold_roles: bool | None = None
+def name_need(row: RowId, name: Principal, *, leaving: bool) -> Need:
+    """The need to know whom a row's name means. `leaving` is for a row that is absent."""
+    return Need("name", (row.key, name.kind, name.name, "leaving" if leaving else ""))
 
 
 def goes_by(person: Person, name: Principal) -> bool:
@@ -325,8 +319,7 @@ class KnownFacts:
 
     def lookup(self, row: RowId, name: Principal, *, leaving: bool) -> Fact:
         """What the directory said of a row's name, or why it could not be asked."""
-        purpose = "leaving" if leaving else ""
-        return self._fact(Need("name", (row.key, name.kind, name.name, purpose)))
+        return self._fact(name_need(row, name, leaving=leaving))
 
     def application(self, app_id: str) -> Fact:
         """Which service principal the directory has for an application id, or why it is unknown."""

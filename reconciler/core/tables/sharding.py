@@ -13,7 +13,7 @@ from reconciler.core.tables.delegations import Delegations
 from reconciler.core.tables.editors import RowHistory
 from reconciler.core.tables.profile import is_strict
 from reconciler.core.tables.reviews import ReviewsRead
-from reconciler.core.tables.snapshot import VITAL_TABLES, WIDE, Approval, Row, Snapshot
+from reconciler.core.tables.snapshot import VITAL_TABLES, WIDE, Approval, NewPin, Row, Snapshot
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Sharding:
     home: str = ""
     histories: Mapping[str, RowHistory] = field(default_factory=dict)
     reviews: ReviewsRead = field(default_factory=ReviewsRead)
+    new_pins: Sequence[NewPin] = ()
 
     def snapshots(self, kept: Iterable[str] = ()) -> dict[str, Snapshot]:
         """The snapshot of each shard that a row names or covers, and of each shard in `kept`."""
@@ -57,7 +58,7 @@ class Sharding:
             *self._wide_rows_for(shard, is_covered=bool(scope_rows)),
         ]
         left = (*self._by_former_shard[shard], *self._by_former_shard[WIDE])
-        here = {row.id for row in rows} if left else set()
+        here = {row.id for row in rows} if left or self.new_pins else set()
         has_role_rows = ("Roles", shard) in self._by_table_and_place
         has_reviews = any(row.review_interval for row in scope_rows)
         return Snapshot(
@@ -90,6 +91,7 @@ class Sharding:
             confirmations=self.reviews.confirmations.get(shard, {}),
             reviews_trouble=self.reviews.trouble if has_reviews else "",
             histories=self._histories_for(shard, (*rows, *left)),
+            new_pins=tuple(pin for pin in self.new_pins if pin.row in here),
         )
 
     def _histories_for(self, shard: str, rows: Iterable[Row]) -> dict[str, RowHistory]:

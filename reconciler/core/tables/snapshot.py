@@ -9,6 +9,7 @@ from msgspec.structs import force_setattr
 
 from reconciler.core.errors import Refusal
 from reconciler.core.ids import RowId, fingerprint
+from reconciler.core.person import Person
 from reconciler.core.scopes.kinds import is_all_shards, shard_of
 from reconciler.core.scopes.paths import is_pattern
 from reconciler.core.tables.absent_edits import with_absent_from
@@ -73,6 +74,12 @@ class Row(Struct, frozen=True, array_like=True):
         return self.place == WIDE or is_all_shards(self.place)
 
     @property
+    def is_leaver(self) -> bool:
+        """Whether it removes all of a principal's grants, everywhere."""
+        is_wide = self.place == WIDE and self.id.table == "Assignments"
+        return is_wide and self.values.get("scope") == WIDE
+
+    @property
     def review_interval(self) -> timedelta | None:
         """The ReviewEvery of a `Scopes` row that sets one."""
         every = self.values.get("review_every") if self.id.table == "Scopes" else None
@@ -127,6 +134,15 @@ class Approval(Struct, frozen=True, omit_defaults=True):
         return tuple(token for token in self.tokens if fresh or token.startswith(LASTING))
 
 
+class NewPin(Struct, frozen=True, array_like=True):
+    """Whom the name in a row that spans shards is pinned to."""
+
+    row: RowId
+    # The `Need.text` that it answers.
+    need: str
+    person: Person
+
+
 class Snapshot(Struct, frozen=True, omit_defaults=True):
     """The rows and approvals that bear on one shard, and its place in the tree."""
 
@@ -173,6 +189,8 @@ class Snapshot(Struct, frozen=True, omit_defaults=True):
     reviews_trouble: str = ""
     # Who has edited its rows, and those that it has lost, by `RowId.key`.
     histories: dict[str, RowHistory] = {}
+    # The latest pins of its rows that span shards, which saves the pass reading them.
+    new_pins: tuple[NewPin, ...] = ()
 
 
 def version_of(cells: Cells) -> str:

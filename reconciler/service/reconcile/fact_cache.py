@@ -18,6 +18,7 @@ from reconciler.core.state.facts import (
     KnownFacts,
     MissingFacts,
     Need,
+    People,
     learn,
 )
 from reconciler.core.tables.snapshot import Snapshot
@@ -27,9 +28,12 @@ from reconciler.service.reconcile.read_facts import Answer, has_code, read_facts
 from reconciler.service.runtime import Runtime
 from reconciler.store.records import Facts
 
+# Leaver rows count as a table of their own: they reach every shard, and name no role or scope.
+_LEAVERS = "leavers"
 # The kinds of fact to read again when a table is edited: a new row may name something that was
 # made in Azure a moment before.
 _OUTDATED_BY_EDIT = {
+    _LEAVERS: ("principal",),
     "Assignments": ("roles", "groups", "scope", "principal"),
     "Policies": ("roles", "groups", "scope", "policy"),
     "Roles": ("roles", "pin"),
@@ -51,6 +55,7 @@ class FactCache:
         self._runtime = runtime
         self._shard = snapshot.shard
         self._pin_names, self._is_guest = pin_names, is_guest
+        self._new_pins = {pin.need: People((pin.person,)) for pin in snapshot.new_pins}
         self._stored = runtime.store.records.facts(snapshot.shard)
         # Both by `Need.text`: every fact, and those that the last plan asked for.
         self._facts = dict(self._stored.by_need)
@@ -183,7 +188,10 @@ class FactCache:
 
     def _read(self, needs: Collection[Need], turn: ReadingTurn, now: datetime) -> list[Need]:
         """Read facts of one kind for one turn, and return the needs that are left."""
-        ranked = sorted(needs, key=self._rank)
+        pinned = {need: self._new_pins[need.text] for need in needs if need.text in self._new_pins}
+        self._learn(pinned, now)
+        if not (ranked := sorted((need for need in needs if need not in pinned), key=self._rank)):
+            return []
         answers = read_facts(self._runtime, self._shard, ranked, turn, pin_names=self._pin_names)
         in_time = {need: each for need, each in answers.items() if not has_code(each, TIMED_OUT)}
         if turn is SHORT_TURN:
@@ -214,5 +222,5 @@ def _by_kind(needs: Iterable[Need]) -> dict[str, list[Need]]:
 def _table_fingerprints(snapshot: Snapshot) -> dict[str, str]:
     versions = defaultdict(list)
     for row in snapshot.rows:
-        versions[row.id.table].append(row.version)
+        versions[_LEAVERS if row.is_leaver else row.id.table].append(row.version)
     return {table: fingerprint("".join(parts)) for table, parts in versions.items()}

@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+from contextlib import suppress
 from datetime import datetime
 
 from msgspec import structs
@@ -13,7 +14,7 @@ from reconciler.core.state.backoff import MINUTE
 from reconciler.core.state.facts import Need
 from reconciler.core.state.ledger import Ledger
 from reconciler.core.status.view import View
-from reconciler.core.tables.snapshot import Snapshot
+from reconciler.core.tables.snapshot import WIDE, Snapshot
 from reconciler.core.waits import growing
 from reconciler.service.alerts import enqueue
 from reconciler.service.context import pass_inputs_mark
@@ -26,8 +27,12 @@ from reconciler.service.reconcile.watcher import Watcher
 from reconciler.service.runtime import Runtime
 from reconciler.store.backend import Lease
 from reconciler.store.codec import NewerFormat, UnreadableData
+from reconciler.store.pattern_parts import Parts
 from reconciler.store.service import ServiceState
 from reconciler.store.shards import ShardState
+
+# The parts of more patterns than this are stored apart from the shard's state.
+_FEW_PATTERNS = 5
 
 log = logging.getLogger(__name__)
 
@@ -108,6 +113,8 @@ class PassRecorder:
             raise journal.failure
         state = self._shard_state(result, due, published)
         self.runtime.store.shards.put(self.watcher.noted_in(state))
+        if planner.last_pass.pattern_parts and not state.pattern_parts:
+            self.runtime.store.pattern_parts.delete(state.shard)
         return dataclasses.replace(result, writes=writes)
 
     def _leave_to_service(self) -> None:
@@ -118,6 +125,20 @@ class PassRecorder:
         if (last := self.planner.last_pass).digest:
             self.runtime.store.shards.put(structs.replace(last, due=self.runtime.clock()))
 
+    def _store_apart(self, parts: Parts) -> tuple[Parts, str]:
+        """Store the parts of patterns if they are many. Returns the rest, and their fingerprint.
+
+        A leaver's stay in the state, so that no lost row and no rollback can make it seem done.
+        """
+        snapshot = self.planner.snapshot
+        wide = (row for row in snapshot.rows if row.place == WIDE and row.id.key in parts)
+        apart = {row.id.key: parts[row.id.key] for row in wide if not row.is_leaver}
+        if len(apart) > _FEW_PATTERNS:
+            with suppress(NewerFormat):
+                mark = self.runtime.store.pattern_parts.save(snapshot.shard, apart)
+                return {key: part for key, part in parts.items() if key not in apart}, mark
+        return parts, ""
+
     def _shard_state(self, result: PassResult, due: datetime | None, published: str) -> ShardState:
         last, started, journal = self.planner.last_pass, self.planner.started, self.planner.journal
         trouble = result.view.trouble
@@ -126,6 +147,7 @@ class PassRecorder:
         is_gone = trouble is not None and trouble.reason is Reason.SCOPE_GONE
         owns_grants = not is_gone and any(record.had for record in journal.ledger.records.values())
         refreshed = {kind: started for kind in last.outdated_kinds if kind}
+        parts, pattern_parts = self._store_apart(result.parts)
         state = ShardState(
             shard=last.shard,
             started=started,
@@ -143,7 +165,8 @@ class PassRecorder:
             has_containment=not is_gone and matters_elsewhere(last.shard, journal.ledger),
             without_pim=journal.ledger.without_pim,
             published=published,
-            parts=result.parts,
+            parts=parts,
+            pattern_parts=pattern_parts,
             refreshed=last.refreshed | refreshed,
         )
         if _differs_for_tick(state, last):
@@ -195,5 +218,6 @@ def _differs_for_tick(new: ShardState, old: ShardState) -> bool:
         or new.row_effects != old.row_effects
         or new.owns_grants != old.owns_grants
         or new.parts != old.parts
+        or new.pattern_parts != old.pattern_parts
         or new.lacking_roles != old.lacking_roles
     )

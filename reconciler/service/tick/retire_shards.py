@@ -36,6 +36,7 @@ def retire_unused_shards(
             _close_record(runtime, state)
             store.snapshots.retire(shard)
             store.records.retire(shard)
+            store.pattern_parts.delete(shard)
             store.shards.retire(shard)
             tick_state.spare -= {shard}
             del tick_state.digests[shard]

@@ -17,6 +17,7 @@ from reconciler.service.context import home_of, is_guest
 from reconciler.service.runtime import Runtime
 from reconciler.service.tick.find_groups import find_groups
 from reconciler.service.tick.pin_editors import pin_editors
+from reconciler.service.tick.pin_wide_rows import pin_wide_rows
 from reconciler.service.tick.read_editors import recent_edits
 from reconciler.service.tick.read_reviews import read_reviews, scan_reviews
 from reconciler.service.tick.read_tables import TableScan, groups_in, read_tables
@@ -68,6 +69,8 @@ def write_snapshots(
     tick_state.groups = groups_in(tables.rows)
 
     reviews = read_reviews(runtime, reviews_scan, tables.rows)
+    loose = loose_rows(tables.rows)
+    pin_wide_rows(runtime, tick_state, loose)
     sharding = Sharding(
         tables.rows,
         tick_state.tree,
@@ -76,10 +79,11 @@ def write_snapshots(
         home,
         histories=tables.histories,
         reviews=reviews,
+        new_pins=tick_state.new_pins,
     )
     # After a crash, any snapshot may be from the tables as they stood in between.
     _save_shards(runtime, tick_state, sharding, rewrite_all=was_interrupted)
-    tick_state.loose_rows = loose_rows(tables.rows)
+    tick_state.loose_rows = loose
     tick_state.delegations = delegation_rows(tables.rows)
     pin_editors(runtime, tick_state.delegations)
     tick_state.empty_partitions = empty_partitions(tables.rows)
