@@ -128,6 +128,8 @@ def _costs(shards: int) -> Costs:
     sample = build(live_tenant(), shards, GRANTS_IN_A_SHARD, MIXED)
     invalid = _add_trouble(sample)
     with settled(sample, lambda to: to.tables.put_many("Assignments", invalid)) as deployment:
+        # The copy has new etags, so the first tick over it parses every row and is not idle.
+        deployment.worker("tick")
         # These come first: a quarter of an hour after the run, the sweep wakes every shard.
         ticks = [deployment.worker("tick") for _ in range(3)]
         expect(all(int(tick.output) == 0 for tick in ticks), "A tick woke shards for no reason.")
