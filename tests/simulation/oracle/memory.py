@@ -252,7 +252,9 @@ class Memory:
             is_in_graph = self.actual.tenant.principal(key.principal).is_in_graph
             can_be_judged = is_in_graph or not self.desired.rules(key.scope).approvers
             can_be_judged = can_be_judged and not self.desired.lacks_approvers(key.scope)
-            if can_be_judged and self._has_stood(key):
+            # Restoring a grant that is not privileged approves nothing for when it comes to be.
+            has_terms = hold.reason == "privileged" or self.actual.is_privileged(key, self.desired)
+            if can_be_judged and has_terms and self._has_stood(key):
                 self.firmly_approved[key] = self.desired.wish(key)
                 self._just_released.add(key)
                 if hold.reason == "privileged":
