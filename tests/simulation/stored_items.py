@@ -1,6 +1,7 @@
 """The items that the service stores and can rebuild, and the ways to spoil one."""
 
 import gzip
+import json
 import re
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -73,7 +74,10 @@ class _Row:
         self.name = f"{row.partition}/{row.row}"
 
     def read(self):
-        return self._row.values.get("Data", "")
+        data = self._row.values.get("Data", "")
+        if isinstance(data, bytes):
+            return json.dumps(json.loads(gzip.decompress(data))["data"])
+        return data
 
     def write(self, text):
         values = {**self._row.values, "Data": text}
