@@ -267,7 +267,8 @@ def _has_ground(memory, limits, key, need, reason):
     containment, is_new = memory.containment, need.what == "grant"
     if reason == "revoked" and is_new and containment.may_be_near_a_revocation(key):
         return True
-    privileged = _is_privileged(memory, key) or key in memory.kept_privileged
+    is_kept = key in memory.kept_privileged or key in memory.may_be_kept_privileged
+    privileged = is_kept or _is_privileged(memory, key)
     grounds = {
         "privileged": privileged and not _is_surely_approved(memory, key),
         "revoked": key in memory.may_be_revoked or other_kind.was_contested(memory, key),

@@ -16,6 +16,7 @@ from tests.simulation.oracle.hand_made import HandMade
 from tests.simulation.oracle.leavers import Leavers
 from tests.simulation.oracle.second_person import SecondPerson
 from tests.simulation.oracle.strict import Strict
+from tests.simulation.rows import ScopeRow
 
 # Longer than a sweep, a lost lease, a hidden queue message and the lag of Azure's lists.
 SETTLES_IN = 20 * MINUTE
@@ -61,6 +62,8 @@ class Memory:
         self.firmly_approved, self._just_released = {}, set()
         # Grants that needed approval under a Scopes row that was deleted or stopped reaching them.
         self.kept_privileged = set()
+        # Those whose role a short list may have hidden then. An unknown role counts as privileged.
+        self.may_be_kept_privileged = set()
         self.may_own, self.owned_at = set(), {}
         # Assignments, as key and name, that had a row when their scope came to be enforced.
         self.taken_over, self._enforced_scopes, self._at_first_pass = set(), set(), set()
@@ -215,6 +218,8 @@ class Memory:
 
     def _note_lost_rules(self, old, new):
         """Losing a Scopes row releases no grant. Setting Privileged to allow does."""
+        if old.parents != new.parents or old.of_kind(ScopeRow).keys() - new.rows.keys():
+            self._note_unknown_roles()
         for key in self.grant_keys():
             if old.rules(key.scope).privileged == "allow":
                 continue
@@ -224,12 +229,17 @@ class Memory:
             elif self.is_settled and new.rules(key.scope).privileged == "allow":
                 self.kept_privileged.discard(key)
 
+    def _note_unknown_roles(self):
+        if self.clock() <= self.last_short_list + HOUR:
+            self.may_be_kept_privileged.update(self.grant_keys())
+
     def doubt_the_tree(self):
         """A list of descendants left some out without a word, so they seem to have moved."""
         parents, until = self.desired.parents, self.clock() + SETTLES_IN
         trees = [{}, *({sub: parent} for sub, parent in parents.items() if len(parents) > 1)]
         self._earlier += ((replace(self.desired, parents=tree), until) for tree in trees)
         self.happened.add("lost its place")
+        self._note_unknown_roles()
 
     def doubt_the_patterns(self):
         """A short list of scopes ends the unused approval of what a pattern matched there."""
