@@ -45,7 +45,8 @@ def reading_ahead(runtime: Runtime) -> Iterator[dict[str, EarlyListing]]:
             shard: EarlyListing(
                 states[shard], pool.submit(copy_context().run, read_listing, runtime, shard)
             )
-            for shard in shards[:_MOST_SHARDS]
+            # Management groups come last: they have the fewest grants to plan after the last reply.
+            for shard in reversed(shards[:_MOST_SHARDS])
         }
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
