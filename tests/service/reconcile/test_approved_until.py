@@ -34,6 +34,14 @@ def test_a_later_until_is_held_and_the_approved_one_is_kept(world, grant, edit):
     assert grant.history[-1].ended == START + 2 * DAY
 
 
+def test_a_later_until_is_not_ok_where_the_scope_is_only_observed(world, grant):
+    world.rules.edit(Mode="observe")
+    grant.edit(Until="")
+    world.step()
+    assert grant.says == ("drift", "observed")
+    assert "approved until 2027-01-06" in grant.message
+
+
 @pytest.mark.parametrize("edit", [{"Until": ""}, {"State": "ignore"}])
 def test_a_grant_stays_once_the_edit_is_approved(world, grant, edit):
     grant.edit(**edit)

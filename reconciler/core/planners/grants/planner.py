@@ -69,6 +69,9 @@ class GrantPlanner:
         row, live, now = declared.row, case.live, self._now
         if live and (end := end_of_approval(case)):
             what = f"It was approved until {when(end)}."
+            if not case.rules.enforced:
+                what += " The row would keep it for longer, and its scope is not enforced."
+                return _verdict(case, explained(Reason.OBSERVED, what))
             return _verdict(case, Status(Reason.IN_SYNC, what, end), next_write=end)
         if declared.state in ("ignore", "frozen"):
             return _verdict(case, Status(Reason.IGNORED, "Left alone."))
