@@ -121,11 +121,14 @@ def update_index(runtime: Runtime, tick_state: TickState, states: Mapping[str, S
 
 
 def sources_of(tick_state: TickState, states: Mapping[str, ShardState]) -> dict[str, str]:
-    """What each shard's part of the index must be made from. A shard in trouble has no part."""
+    """What each shard's part of the index must be made from.
+
+    A shard has no part while it is in trouble, or its view is being replaced.
+    """
     return {
         shard: f"{mark} {state.published}"
         for shard, mark in tick_state.shards.items()
-        if (state := states.get(shard)) and not state.trouble_since
+        if (state := states.get(shard)) and state.published and not state.trouble_since
     }
 
 

@@ -52,7 +52,8 @@ class ShardState(Struct, frozen=True, omit_defaults=True):
     has_containment: bool = False
     # As in the ledger.
     without_pim: bool = False
-    # The etag of the view whose statuses and alerts have all been stored.
+    # The etag of the view whose statuses and alerts have all been stored. None while
+    # that view is being replaced.
     published: str | None = None
     # By row key: this shard's part of the status of each row that spans shards.
     parts: dict[str, MatchSummary] = {}

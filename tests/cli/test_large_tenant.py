@@ -1,5 +1,6 @@
 """In a large tenant `status` and `plan --scope` read little, and say what a whole reading would."""
 
+from contextlib import suppress
 from datetime import timedelta
 from unittest.mock import patch
 
@@ -7,11 +8,13 @@ import pytest
 from msgspec import structs
 
 from reconciler.service import summaries
+from reconciler.service.reconcile.run_pass import run_pass
 from reconciler.service.tick import read_tables
 from reconciler.service.tick.run_tick import tick
-from reconciler.store.backend import Entity
+from reconciler.store.backend import Entity, StorageError
 from reconciler.store.edited import Edited
 from reconciler.store.records import Records
+from reconciler.store.shard_names import shard_name
 from tests.support.commands import run
 from tests.support.world import World
 
@@ -102,6 +105,31 @@ def test_status_does_without_summaries_and_never_trusts_old_ones(large):
     assert not large.compared("status")[1]
     large.storage.blobs.write("records", "summaries", b"damaged")
     assert not large.compared("status")[1]
+
+
+def test_status_shows_what_passes_found_that_could_not_finish(large):
+    def refuse_statuses(call, method, *args):
+        if method == "put_many" and args[0] == "AssignmentsStatus":
+            raise StorageError("The table does not answer.")
+        return call()
+
+    large.around_storage(refuse_statuses)
+    for row in large.there[3:5]:
+        row.revoke()
+        for _ in range(2):
+            large.clock.advance(timedelta(minutes=6))
+            with suppress(StorageError):
+                run_pass(large.stage.runtime, large.staging)
+            tick(large.stage.runtime)
+        assert row.id[-1] in large.compared("status")[0].stdout
+
+
+def test_status_shows_at_once_that_a_shard_has_stopped(large):
+    large.storage.blobs.write("records", f"{shard_name(large.staging)}/ledger", b"damaged")
+    run_pass(large.stage.runtime, large.staging)
+    for _ in range(2):
+        assert "is damaged" in large.compared("status")[0].stdout
+        tick(large.stage.runtime)
 
 
 def test_status_reads_the_view_of_a_shard_with_much_to_show(large, monkeypatch):

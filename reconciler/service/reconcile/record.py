@@ -106,6 +106,8 @@ class PassRecorder:
         if planner.is_guest and _lacks_a_right(result) and not is_needed:
             self._leave_to_service()
             return dataclasses.replace(result, writes=writes)
+        if _is_new(result.view, planner.last_view.value):
+            _forget_published(self.runtime, planner.last_pass)
         published = publish(
             self.runtime, result.view, planner.last_view, planner.last_pass.published
         )
@@ -186,9 +188,25 @@ def record_stopped(runtime: Runtime, snapshot: Snapshot, error: UnreadableData) 
         enqueue.request_check_if_changed(runtime, result.view, None)
         return result
     result = failed_result(snapshot, error, before.value)
-    if structs.replace(result.view, unwritten=before.value.unwritten) != before.value:
+    if _is_new(result.view, before.value):
+        with suppress(NewerFormat):
+            _forget_published(runtime, store.shards.get(snapshot.shard))
         publish(runtime, result.view, before, None)
     return result
+
+
+def _is_new(view: View, stored: View) -> bool:
+    return structs.replace(view, unwritten=stored.unwritten) != stored
+
+
+def _forget_published(runtime: Runtime, state: ShardState | None) -> None:
+    """Take the view's etag out of the state, before the view is replaced.
+
+    Summaries, the index and the console go by that etag. If no new state follows, they would keep
+    showing the old view.
+    """
+    if state and state.published:
+        runtime.store.shards.put(structs.replace(state, published=None))
 
 
 def _soonest_end(ledger: Ledger) -> datetime | None:
