@@ -6,6 +6,7 @@ The state has their fingerprint.
 
 from collections.abc import Collection
 from contextlib import suppress
+from typing import NamedTuple
 
 from reconciler.core.ids import fingerprint
 from reconciler.core.status.rows import MatchSummary
@@ -19,6 +20,14 @@ from reconciler.store.shards import ShardState
 # By row key.
 Parts = dict[str, MatchSummary]
 _PARTITION = "parts"
+
+
+class StoredParts(NamedTuple):
+    """The parts of some shards, in the order of their states."""
+
+    by_state: list[Parts]
+    # False if any is lost, or is from another pass than its state.
+    is_whole: bool
 
 
 class PatternParts:
@@ -35,21 +44,20 @@ class PatternParts:
             return self._parts(self._get(state.shard))
         return {}
 
-    def all(self, states: Collection[ShardState]) -> list[Parts] | None:
-        """The parts of each of these states. None if any is lost, or is from another pass."""
+    def all(self, states: Collection[ShardState]) -> StoredParts:
+        """The parts that are stored for these states."""
         rows = {}
         if any(state.pattern_parts for state in states):
             rows = {row.row: row for row in self._tables.scan(SERVICE, _PARTITION)}
-        found = []
+        found, is_whole = [], True
         for state in states:
             parts: Parts = {}
             if state.pattern_parts:
                 with suppress(codec.NewerFormat):
                     parts = self._parts(rows.get(shard_name(state.shard)))
-                if _fingerprint(parts) != state.pattern_parts:
-                    return None
+                is_whole &= _fingerprint(parts) == state.pattern_parts
             found.append(parts)
-        return found
+        return StoredParts(found, is_whole)
 
     def save(self, shard: str, parts: Parts) -> str:
         """Store the parts if they differ, and return their fingerprint. Raises NewerFormat."""

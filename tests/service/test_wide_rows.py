@@ -136,6 +136,19 @@ def test_lost_parts_change_no_status_and_are_stored_again(world, is_damaged):
     assert [row.values for row in stored_parts(world)] == [stored.values]
 
 
+def test_one_shards_lost_parts_hide_nothing_that_another_has_found(world):
+    other = world.add_subscription()
+    rows = patterns(world)
+    world.storage.tables.delete_many("Service", [("parts", shard_name(world.sub))])
+    world.tenant.revoke("eligible", other, "Reader", rows[0].cells["Principal"])
+    with world.store.lease(shard_name(world.sub)):
+        for _ in range(3):
+            world.skip(6 * MINUTE)
+        assert rows[0].status.state != "ok"
+        assert "staging" in rows[0].message
+        assert rows[1].message == "2 matches: 2 ok."
+
+
 def test_parts_move_back_into_the_state_once_they_are_few(world):
     first, *rows = patterns(world)
     first.delete()

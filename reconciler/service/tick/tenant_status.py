@@ -19,7 +19,7 @@ from reconciler.core.tables.snapshot import WIDE, Row
 from reconciler.service.publish import publish
 from reconciler.service.runtime import Runtime
 from reconciler.store import codec
-from reconciler.store.pattern_parts import Parts
+from reconciler.store.pattern_parts import StoredParts
 from reconciler.store.shards import ShardState
 from reconciler.store.snapshots import PublishedView, TickState
 
@@ -120,7 +120,7 @@ def publish_tenant_view(
         runtime.store.snapshots.save_tick_state(tick_state)
         etag = publish(runtime, view, runtime.store.records.stored_view(""), last_etag)
         tick_state.published = PublishedView(mark, etag)
-    if pattern_parts is not None:
+    if pattern_parts.is_whole:
         tick_state.published_from = sources
 
 
@@ -144,17 +144,20 @@ def _statuses(
     runtime: Runtime,
     tick_state: TickState,
     states: Mapping[str, ShardState],
-    pattern_parts: list[Parts] | None,
+    pattern_parts: StoredParts,
     *,
     have_reported: bool,
 ) -> list[RowStatus]:
-    """The statuses of the loose rows. One that lacks a shard's part keeps its last."""
+    """The statuses of the loose rows.
+
+    One that lacks a shard's part keeps its last, unless that is `ok` and another part is worse.
+    """
     rows = tick_state.loose_rows
-    apart = pattern_parts or [{}] * len(states)
+    apart = pattern_parts.by_state
     shares = [state.parts | more for state, more in zip(states.values(), apart, strict=True)]
     statuses = tenant_row_statuses(rows, [*shares])
     lost = set()
-    if pattern_parts is None:
+    if not pattern_parts.is_whole:
         lost = {row.id.key for row in rows if row.place == WIDE and not row.is_leaver}
     waiting = lost if have_reported else {row.id.key for row in rows if row.spans_shards}
     behind = _behind(tick_state, states)
@@ -162,7 +165,9 @@ def _statuses(
         last = {row.id: row for row in runtime.store.records.stored_view("").value.statuses}
         for number, row in enumerate(rows):
             if row.id.key in waiting:
-                statuses[number] = _interim_status(row, last.get(row.id))
+                interim = _interim_status(row, last.get(row.id))
+                if not (have_reported and _hides_a_part(interim, shares)):
+                    statuses[number] = interim
             elif behind and row.is_leaver and statuses[number].status.state == "ok":
                 where = scope_label(behind[0], tick_state.tree.names)
                 statuses[number] = _not_done_everywhere(row, last.get(row.id), where)
@@ -171,6 +176,12 @@ def _statuses(
         if shard in tick_state.unconfirmed:
             old.update(share, lost)
     return [as_unconfirmed(row) if row.id.key in old else row for row in statuses]
+
+
+def _hides_a_part(row: RowStatus, shares: Iterable[Mapping[str, MatchSummary]]) -> bool:
+    """Whether the row says `ok`, although some shard has found worse."""
+    found = (share[row.id.key].worst for share in shares if row.id.key in share)
+    return row.status.state == "ok" and any(each.state != "ok" for each in found)
 
 
 def _is_stored_intact(runtime: Runtime) -> bool:
