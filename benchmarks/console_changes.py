@@ -23,7 +23,7 @@ from reconciler.core.ids import RowId
 from reconciler.core.tables.reviews import Review
 from reconciler.service.runtime import Runtime
 
-RECORDING = "Recording that page's decisions"
+RECORDING = "Recording a page of review decisions"
 _ROUNDS = 3
 _CHANGED_SHARDS = 5
 _PAGE = 50
@@ -117,7 +117,7 @@ def _review_a_page(browser: _Browser, reviewer: str) -> None:
     names = re.findall(r'name="(row-\w+)" value="keep"', page)
     form = _hidden_in(page) | dict.fromkeys(names, "keep")
     browser.open(reviewer, "/reviews", "done=", RECORDING, **form)
-    page = browser.open(reviewer, "/reviews", "Record the decisions", "The page after that")
+    page = browser.open(reviewer, "/reviews", "Record the decisions", "Reviews, after decisions")
     expect(not any(name in page for name in names), "A row that was decided on is still shown.")
 
 

@@ -41,7 +41,9 @@ def hardest_histories(operator: str, approver: str, management_group: str) -> di
             operator, f"/history?scope={management_group}", "Older"
         ),
         "A search that finds nothing": Page(operator, "/history?scope=/groups", unfinished),
-        "Its 5th page": Page(operator, "/history?scope=/groups", unfinished, pages_on=4),
+        "A search that finds nothing, its 5th page": Page(
+            operator, "/history?scope=/groups", unfinished, pages_on=4
+        ),
         "An approver's history of edits": Page(approver, "/history?kind=row", unfinished),
     }
 

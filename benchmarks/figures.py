@@ -20,6 +20,8 @@ class Figure(NamedTuple):
     target: str = ""
     # None where there is no target to miss.
     holds: bool | None = None
+    # Printed and judged like any other, but left out of the docs, where another figure sums it up.
+    is_detail: bool = False
 
 
 def at_most(what: str, value: float, limit: float, unit: str = "", detail: str = "") -> Figure:
@@ -48,9 +50,10 @@ def cells(figure: Figure) -> tuple[str, str, str, str]:
 
 
 def markdown(figures: Iterable[Figure]) -> str:
-    """The figures as a Markdown table."""
-    rows = [HEADINGS, ("---",) * len(HEADINGS), *map(cells, figures)]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    """The figures as a Markdown table, without the details."""
+    rows = [HEADINGS, *(cells(figure) for figure in figures if not figure.is_detail)]
+    heading, *lines = (f"| {' | '.join(row)} |" for row in rows)
+    return "\n".join([heading, "|---" * len(HEADINGS) + "|", *lines])
 
 
 def hardware() -> str:
