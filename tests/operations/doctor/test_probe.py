@@ -4,6 +4,7 @@ import json
 import signal
 from datetime import UTC, datetime, timedelta
 from itertools import count, product
+from pathlib import Path
 
 import pytest
 
@@ -216,6 +217,13 @@ def test_a_second_ctrl_c_says_what_is_left_and_the_next_probe_removes_it():
     assert world.its_grant().end < world.stage.clock() + 30 * DAY
     world.on_sleep = lambda number: None
     assert world.answers() == truth(world)
+
+
+def test_the_manual_lists_every_key_of_its_json():
+    report = json.loads(ProbedTenant().probe("--yes", "--json").stdout)
+    manual = (Path(__file__).parents[3] / "docs/commands.md").read_text(encoding="utf-8")
+    listed = manual.partition("With `--probe`")[2].partition("\n- ")[0]
+    assert [key for key in (*report, *report["requests"][0]) if f"`{key}`" not in listed] == []
 
 
 def test_a_pause_ends_it_with_nothing_but_the_removal():
