@@ -14,7 +14,7 @@ from reconciler.core.text import iso
 from reconciler.sandbox import Fault
 from tests.support.core_examples import NOW, RG, SUB, USER, grant_row, scope_row
 from tests.support.planning import plan, plan_inputs
-from tests.support.world import CONDITION, DAY, GRANT_TYPES, HOUR, MINUTE
+from tests.support.world import CONDITION, DAY, GRANT_TYPES, HOUR, MINUTE, World
 
 OTHER_CONDITION = CONDITION.replace("logs", "audit")
 
@@ -396,3 +396,14 @@ def test_a_cut_stands_and_the_grant_is_ours_again_once_ignore_is_taken_back(worl
     row.delete()
     world.play(3 * DAY)
     assert not row.live
+
+
+def test_a_condition_that_our_renewal_did_not_see_and_azure_kept_stays():
+    world = World(omitted_condition="keep", lag=9 * MINUTE)
+    row = world.declare().exists(age=39 * DAY)
+    world.play(HOUR)
+    world.clock.advance(DAY)
+    by_hand(row, condition=CONDITION)
+    world.play(2 * HOUR)
+    assert world.writes == ["AdminUpdate"]
+    assert (row.live.condition, row.says) == (CONDITION, ("held", "revoked"))

@@ -124,7 +124,8 @@ def _is_as_asked(cut: Cut, case: GrantCase, live: LiveGrant) -> bool:
     """Whether the narrowing is Azure's answer to our own request, or what the row said already."""
     write, declared = case.last_write, case.declared
     if write and live.request_id and live.request_id == write.request_id:
-        return True
+        # A renewal asks for no other condition, but Azure may keep one that was not listed yet.
+        return not (cut.condition and write.action == "renew")
     # An edit that comes with the cut may be an answer to it, and be taken back afterwards.
     is_as_before = declared and (declared.state, declared.terms) == ("present", case.record.terms)
     return bool(declared and is_as_before and not would_undo(declared.row, cut))
