@@ -204,6 +204,19 @@ def test_a_review_of_a_changed_row_is_refused_and_marks_it(world, due, is_read_b
     assert decisions(world) == []
 
 
+@pytest.mark.parametrize("edit", [{"Justification": "Something else"}, {"ReviewBy": "2027-01-25"}])
+def test_a_page_that_showed_a_row_as_it_was_before_an_edit_does_not_confirm_it(world, due, edit):
+    due[0].edit(**edit)
+    client, (value,) = world.client("lead"), edit.values()
+    page = client.get("/reviews")
+    assert value not in text_of(page)
+    world.step()
+    refused = submit(client, page, **choices(page, "keep", "keep"))
+    assert refused.status_code == 409
+    assert value in text_of(refused)
+    assert decisions(world) == []
+
+
 def test_reviews_are_paged_and_decided_across_teams(world, due, monkeypatch):
     monkeypatch.setattr(reviews, "_PAGE_SIZE", 2)
     cells = {"Scope": world.rg, "Principal": world.user, "ReviewBy": "2027-01-19"}

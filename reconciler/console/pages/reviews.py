@@ -17,6 +17,7 @@ from reconciler.console.row_labels import RowLabels
 from reconciler.console.visit import allow, require, visit
 from reconciler.core.ids import RowId, fingerprint
 from reconciler.core.problems import Problem
+from reconciler.core.reasons import Reason
 from reconciler.core.tables.reviews import LISTED_AHEAD, Decision
 from reconciler.core.text import plural
 from reconciler.operations.outages import service_behind
@@ -132,7 +133,10 @@ def _name_of(row: RowId) -> str:
 
 def _mark_of(row: ReviewRow) -> str:
     """What changes with the row, and with the grants that it stands for."""
-    return fingerprint(row.status.version, *sorted(each.review.mark for each in row.grants))
+    # Until a pass has read an edit, the page shows the version before it.
+    is_read = row.status.status.reason is not Reason.NOT_READ_YET
+    marks = sorted(each.review.mark for each in row.grants)
+    return fingerprint(row.status.version, str(is_read), *marks)
 
 
 def _is_as_shown(row: ReviewRow) -> bool:
