@@ -124,6 +124,9 @@ def playground(
         if with_console:
             tour = Tour(example, stack.enter_context(socket.create_server(("127.0.0.1", 0))))
             settings |= tour.settings
+            # With a console, `doctor` asks Azure who can write to the storage account.
+            account = f"Microsoft.Storage/storageAccounts/{storage.accounts[0]}"
+            example.tenant.add_resource(example.home, account)
         stage = None if empty else _run_first_hours(example, settings, tour)
         clock.is_real = True
         if stage and tour:

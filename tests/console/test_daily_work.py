@@ -9,6 +9,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 
 from reconciler.core.ids import RowId
 from reconciler.demo.playground import Playground, playground
+from reconciler.operations.doctor.console import check_table_writers
 from tests.support.browser import Browser
 
 
@@ -70,6 +71,11 @@ def desk(driver, azurite):
     with playground(False, print, with_console=True) as running:
         running.keep_up(with_service=True)
         yield Desk(driver, running)
+
+
+def test_doctor_passes_the_sandboxs_console(desk):
+    runtime = desk.running.stage.command_runtime()
+    assert [each.state for each in check_table_writers(runtime)] == ["ok"]
 
 
 def test_an_engineer_mends_a_row_revokes_a_stray_grant_and_gives_access(desk):

@@ -22,6 +22,7 @@ from reconciler.store.names import PAUSE
 CONSOLE_HEADER = "X-PIM-Reconciler"
 # To connect, and to wait for an instance that has to start.
 _TIMEOUT = (5, 60)
+_LOAD_OUTPUTS = "Load the deployment's outputs: `azd env get-values`."
 _REQUIRE_SIGN_IN = (
     "Run `azd provision --no-state`, which makes sign-in required. If that does not help, "
     "stop the console's function app."
@@ -91,8 +92,8 @@ def check_table_writers(runtime: Runtime) -> Iterator[CheckResult]:
     roles = settings.console_roles
     unchecked = "so it was not checked who can write the tables."
     if settings.home is None:
-        cure = "Load the deployment's outputs: `azd env get-values`."
-        yield CheckResult("writers", "warning", f"RECONCILER_HOME is not set, {unchecked} {cure}")
+        cause = f"RECONCILER_HOME is not set, {unchecked}"
+        yield CheckResult("writers", "warning", f"{cause} {_LOAD_OUTPUTS}")
         return
     account = (
         f"{settings.home}/providers/microsoft.storage/storageaccounts/{settings.storage.account}"
@@ -100,6 +101,11 @@ def check_table_writers(runtime: Runtime) -> Iterator[CheckResult]:
     try:
         writers = runtime.azure.table_writers(account)
     except AzureError as error:
+        if error.status == 404:
+            name = settings.storage.account
+            cause = f"RECONCILER_HOME has no storage account {name}, {unchecked}"
+            yield CheckResult("writers", "failed", f"{cause} {_LOAD_OUTPUTS}")
+            return
         if error.status != 403:
             raise
         cause = f"You cannot read the storage account's role assignments, {unchecked}"

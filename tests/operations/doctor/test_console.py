@@ -124,6 +124,16 @@ def test_a_write_role_of_engineers_or_security_is_a_fault(world):
     assert state == "warning" and "was not checked" in message
 
 
+def test_a_storage_account_that_is_not_at_home_is_a_fault_with_a_cure(world):
+    home = world.tenant.add_resource_group(world.sub, "rg-pim")
+    world.stage.environment |= {"RECONCILER_HOME": home, "RECONCILER_STORAGE": "stpim"}
+    with refusing_port() as port:
+        ((state, message),) = results(world, f"http://127.0.0.1:{port}", "writers")
+    assert state == "failed"
+    assert "RECONCILER_HOME has no storage account stpim" in message
+    assert "azd env get-values" in message
+
+
 def test_a_pipeline_that_can_write_more_than_assignments_is_named(world):
     tenant = world.tenant
     home = tenant.add_resource_group(world.sub, "rg-pim")
