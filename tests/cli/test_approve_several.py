@@ -18,13 +18,13 @@ def test_a_short_duration_is_not_shown_as_a_short_access(world):
     shown = said(world.run_as(world.ana, "approve", world.hold.id, answer="n"))
     assert "Owner for web-oncall" in shown
     assert (
-        'Access ends: never: renewed every 8 hours Justification: "eight hours" '
+        'Access ends: never, as it is renewed every 8 hours Justification: "eight hours" '
         'Ticket: "Jira OPS-7" Last edited by: eve@example.com'
     ) in shown
     (hold,) = json.loads(world.run_as(world.ana, "approve", "--json").stdout)
     expected = {
         "access_ends": None,
-        "access_ends_in_words": "never: renewed every 8 hours",
+        "access_ends_in_words": "never, as it is renewed every 8 hours",
         "justification": "eight hours",
         "ticket": "Jira OPS-7",
         "edited_by": "eve@example.com",
@@ -36,7 +36,7 @@ def test_a_short_duration_is_not_shown_as_a_short_access(world):
 @pytest.mark.parametrize(
     ("cells", "words"),
     [
-        ({}, "never: renewed for as long as the row is there"),
+        ({}, "never, as it is renewed for as long as the row is there"),
         ({"Type": "rbac"}, "never Last edited by: unknown"),
         ({"Until": "2027-03-01T17:00Z", "Duration": "1d"}, "2027-03-01 17:00 UTC"),
     ],

@@ -194,7 +194,7 @@ def _held_change(verdict: Verdict, case: GrantCase | None, context: GuardContext
     held = replace(held, justification=row.justification, ticket=ticket)
     if case.declared.state == "ignore" and case.live:
         end = case.live.end
-        words = when(end) if end else "never: it is left as it is"
+        words = when(end) if end else "never, as it is left alone"
         return replace(held, access_ends=end, access_ends_in_words=words)
     if case.declared.state != "present":
         return held
@@ -229,8 +229,8 @@ def _end_in_words(row: AssignmentRow) -> str:
     if row.type == "rbac" or row.duration == PERMANENT:
         return "never"
     if row.duration:
-        return f"never: renewed every {span_in_words(row.duration)}"
-    return "never: renewed for as long as the row is there"
+        return f"never, as it is renewed every {span_in_words(row.duration)}"
+    return "never, as it is renewed for as long as the row is there"
 
 
 def _terms_in_words(row: AssignmentRow) -> tuple[str, ...]:

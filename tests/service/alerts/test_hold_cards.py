@@ -55,7 +55,7 @@ def test_an_approver_is_told_that_eight_hours_means_for_ever(world):
     card = on_both_channels(world, "privileged")
     assert card.lines[1] == "eligible Owner for web-oncall at production"
     assert {
-        "Access ends: never: renewed every 8 hours",
+        "Access ends: never, as it is renewed every 8 hours",
         'Justification: "eight hours"',
         'Ticket: "INC-7"',
         "Last edited by: eve@example.com",
