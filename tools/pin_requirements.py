@@ -28,6 +28,8 @@ def service_dependencies() -> list[str]:
 
 
 def main() -> int:
+    if sys.argv[1:] not in ([], ["--keep"]):
+        sys.exit(__doc__)
     command = [sys.executable, "-m", "uv", "pip", "compile", "-", "--quiet"]
     command += ["--python-version", PYTHON, "--python-platform", PLATFORM]
     # Wheels only, so that Azure's build compiles nothing.

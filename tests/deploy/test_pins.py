@@ -4,11 +4,12 @@ import re
 import tomllib
 from importlib.metadata import distributions
 
+import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from tests.deploy.staging import ROOT
-from tools.pin_requirements import PYTHON, service_dependencies
+from tools.pin_requirements import PYTHON, main, service_dependencies
 
 AZURE = {
     "python_version": PYTHON,
@@ -59,3 +60,11 @@ def test_every_package_that_the_service_needs_is_pinned_and_no_other(deployed_ap
     for each in service_dependencies():
         needed |= with_its_needs(Requirement(each))
     assert pins() == needed
+
+
+@pytest.mark.parametrize("argument", ["--help", "--kep"])
+def test_an_unknown_argument_moves_no_pin(argument, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["pin", argument])
+    monkeypatch.setattr("subprocess.run", lambda *_, **__: pytest.fail("uv was run"))
+    with pytest.raises(SystemExit, match="With --keep"):
+        main()

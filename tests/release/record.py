@@ -78,6 +78,6 @@ def main(version):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
+    if len(sys.argv) != 2 or not sys.argv[1][:1].isdigit():
         sys.exit(__doc__)
     main(sys.argv[1])
