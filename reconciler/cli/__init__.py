@@ -103,6 +103,16 @@ class _Commands(click.Group):
             with formatter.section(title):
                 formatter.write_dl([(name.ljust(longest), text) for name, text in section.items()])
 
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Run as the process's program."""
+        try:
+            return super().__call__(*args, **kwargs)
+        except SystemExit as end:
+            # Python would wait for every call in flight, and `plan` has no write among them.
+            if end.code == INTERRUPTED and sys.argv[1:2] == ["plan"]:
+                os._exit(INTERRUPTED)
+            raise
+
     def main(self, *args: Any, **kwargs: Any) -> Any:
         # A command builds very many small values and few cycles. With its defaults, the garbage
         # collector would take a fifth of the run time, some of it at the exit, to find nothing.

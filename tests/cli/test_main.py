@@ -149,3 +149,34 @@ def test_a_console_that_lacks_a_character_still_gets_the_line(encoding):
     out, err = process.communicate()
     assert out.startswith("group ") and out.endswith(" is held\n")
     assert (process.returncode, err) == (0, "")
+
+
+INTERRUPT_A_CALL_THAT_HANGS = """
+import signal, threading
+from reconciler.cli import main
+from reconciler.service.runtime import in_threads
+from tests.support.world import World
+
+first = threading.Lock()
+
+def hang(request):
+    if request.is_pim and first.acquire(blocking=False):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        threading.Event().wait()
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+world = World()
+world.settle()
+world.tenant.fault = hang
+runtime = world.stage.command_runtime()
+runtime.side_by_side = in_threads
+main(obj=runtime)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot signal one thread.")
+def test_ctrl_c_ends_plan_although_a_call_hangs():
+    command = [sys.executable, "-c", INTERRUPT_A_CALL_THAT_HANGS, "plan"]
+    root = Path(__file__).parents[2]
+    done = subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr.strip()) == (130, "Interrupted.")
