@@ -36,7 +36,7 @@ def with_cut(case: GrantCase, now: datetime) -> GrantRecord:
     if not (live and known and record.had) or case.is_unanswered:
         return record
     seen = extent_of(live)
-    if _is_older(live, known, write):
+    if _is_older(live, known, write) and not _was_narrowed_unseen(live, known, write):
         return record if write or record.cut else replace(record, extent=seen)
     is_sooner = seen.end and (known.end is None or seen.end < known.end - MINUTE)
     cut = Cut(
@@ -118,6 +118,13 @@ def _is_older(live: LiveGrant, known: Extent, write: Write | None) -> bool:
         return False
     is_as_before_write = write is not None and live.basis == write.basis
     return changed <= known.at if is_as_before_write else changed < known.at
+
+
+def _was_narrowed_unseen(live: LiveGrant, known: Extent, write: Write | None) -> bool:
+    """Whether the lists now show a condition that was added just before our renewal."""
+    if not write or write.action != "renew" or write.seen or live.basis == write.basis:
+        return False
+    return bool(_added_condition(live, known))
 
 
 def _is_as_asked(cut: Cut, case: GrantCase, live: LiveGrant) -> bool:
