@@ -361,7 +361,8 @@ def _against_terms(row, grant, now, kept_condition):
         return 4, "its Start has not come"
     if is_over(row, now - 3 * MINUTE):
         return 4, "its Until has passed"
-    if not same_condition(row.condition or kept_condition or "", grant.condition):
+    allowed = (row.condition, row.condition or kept_condition)
+    if not any(same_condition(each, grant.condition) for each in allowed):
         return 4, f"with the condition {grant.condition}, not {row.condition or None}"
     by_duration = now + row.duration if isinstance(row.duration, timedelta) else None
     latest = min(filter(None, (row.until, by_duration)), default=None)
