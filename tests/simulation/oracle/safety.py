@@ -70,7 +70,7 @@ class Safety:
         """When a removed grant's Grace may have begun. No row spares one that is hand-made."""
         memory, now = self._memory, self._clock()
         if any(self._is_pruned_as_hand_made(each, key, removed, now) for each in memory.possible):
-            return min(memory.spared_at[key], removed.made)
+            return min(memory.spared_at[key], self._seems_made(key, removed))
         return memory.spared_at[key]
 
     def _judge_activation(self, key, old):
@@ -240,8 +240,16 @@ class Safety:
             and memory.firmly_approved.get(key) != desired.wish(key)
             and rules.undeclared == "remove"
             # Graph gives a changed grant a new name, and its Grace runs on.
-            and now >= min(versions[0].made, old.first_made) + rules.grace - MOST_SKEW
+            and now >= min(versions[0].made, self._seems_made(key, old)) + rules.grace - MOST_SKEW
         )
+
+    def _seems_made(self, key, grant):
+        """When the grant was made, or the one that it followed before a pass could miss that."""
+        made = min(grant.made, grant.first_made)
+        for earlier in reversed(self._actual.tenant.history(*key)):
+            if earlier.made < made <= (earlier.ended or made) + self._memory.blind_spot:
+                made = min(earlier.made, earlier.first_made)
+        return made
 
     def _has_overstayed(self, key, now):
         """A privileged grant ends at the Until that was approved, whatever its row says since."""
