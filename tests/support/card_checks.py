@@ -4,7 +4,7 @@ It uses nothing of the alerts' own code: only the status of each row, and what p
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -71,7 +71,7 @@ def _is_open(row, cards):
     """A card may name the row, its whole shard or a duplicate of it, or count it among the rest."""
     own = "Row {} {}/{}".format(*row)
     # A pattern's row has many subjects, which clear one by one.
-    subjects = set()
+    subjects = Counter()
     for card in cards:
         named = {"the rest"} if card.unlisted and not card.cleared else set()
         for before, line in pairwise(card.lines):
@@ -79,5 +79,11 @@ def _is_open(row, cards):
                 named.add(line)
             elif line.endswith(own) or re.search(r"Row .* and \d+ more$", line):
                 named.add(before if _LABEL.match(before) else own)
-        subjects = subjects - named if card.cleared else subjects | named
+        if not card.cleared:
+            subjects.update(named)
+        elif "names another scope" in card.text:
+            # The shard that a row has left may end its problem after the new one has told of it.
+            subjects -= Counter(named)
+        else:
+            subjects -= Counter({each: subjects[each] for each in named})
     return bool(subjects)
