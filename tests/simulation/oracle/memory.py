@@ -289,7 +289,8 @@ class Memory:
 
     def _has_stood(self, key):
         """Whether the grant is as it was when all had last settled."""
-        return self.changed_at.get(key, self._settled_at) <= self._settled_at
+        # A change at that very instant may have come after the pass.
+        return key not in self.changed_at or self.changed_at[key] < self._settled_at
 
     def _doubt_the_approval(self, key):
         self.firmly_approved.pop(key, None)
