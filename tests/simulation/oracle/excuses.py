@@ -185,7 +185,9 @@ def _has_lasting_owner(memory, key):
             )
             # An approved end stands, whatever the row says since.
             ends = not row or row.until or any(each.may_end_at for each in memory.approvals[other])
-            if can_sign_in and not ends and not difference(row, grant, memory.clock()):
+            # A row does not keep a hand-made Owner from being pruned.
+            may_go = ends or (memory.may_be_hand_made(other) and other not in memory.owned_at)
+            if can_sign_in and not may_go and not difference(row, grant, memory.clock()):
                 return True
     return False
 

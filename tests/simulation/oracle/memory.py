@@ -24,6 +24,7 @@ SETTLES_IN = 20 * MINUTE
 _TICKS_TO_REBUILD = 3
 # Through these outages the service still sees every row and grant.
 _NO_HINDRANCE = {"teams", "policy reads", "speed"}
+_HELD_REMOVALS = ("too-many-removals", "mass-removal", "table-empty", "place-changed")
 
 
 class Memory:
@@ -264,6 +265,7 @@ class Memory:
             can_be_judged = can_be_judged and not self.desired.lacks_approvers(key.scope)
             # Restoring a grant that is not privileged approves nothing for when it comes to be.
             has_terms = hold.reason == "privileged" or self.actual.is_privileged(key, self.desired)
+            has_terms = has_terms and hold.reason not in _HELD_REMOVALS
             if can_be_judged and has_terms and self._has_stood(key):
                 self.firmly_approved[key] = self.desired.wish(key)
                 self._just_released.add(key)
