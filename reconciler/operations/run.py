@@ -74,6 +74,7 @@ def run_all(
 def send_alerts(runtime: Runtime) -> AlertDelivery:
     """Send the alerts and events that wait, as the service's own timer would."""
     sent = send_waiting(runtime)
+    report_damage(runtime)
     blocked = [each for each in channel_health(runtime) if each.problem and each.waiting]
     return AlertDelivery(sent, blocked)
 

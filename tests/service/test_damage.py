@@ -167,6 +167,15 @@ def test_what_run_rebuilds_is_told(world):
     assert "snapshots/notes" in told(world)
 
 
+def test_damage_that_run_mends_while_it_sends_alerts_is_told(world):
+    world.settle()
+    item = spoil(world, "records/alerts/index")
+    run(world.stage, "run")
+    assert not item.is_untouched
+    world.play(HOUR)
+    assert "alerts/index" in told(world)
+
+
 def test_commands_that_only_read_work_and_mend_nothing(world):
     world.declare()
     world.settle()

@@ -11,12 +11,11 @@ from reconciler.operations import approve as approving
 from reconciler.operations.pause import pause, resume
 from reconciler.operations.reject import reject
 from reconciler.operations.report_at import OutsideTheRecord, shards_at
-from reconciler.operations.run import run_all
+from reconciler.operations.run import run_all, send_alerts
 from reconciler.operations.withdraw import withdraw
 from reconciler.operations.write_rows import write_rows
 from reconciler.report import records
 from reconciler.service import stored_views
-from reconciler.service.alerts import run_notify
 from reconciler.store import Store, names
 from reconciler.store.backend.memory import MemoryQueues
 from reconciler.store.queue import Work
@@ -175,7 +174,7 @@ class Service:
         runtime = self._command_with(skew, self._run.estate.operator)
         try:
             run_all(runtime, retry=self._random.random() < 0.3)
-            run_notify.send_waiting(runtime)
+            send_alerts(runtime)
         except Problem:
             return False
         return True
