@@ -114,8 +114,10 @@ class PrivilegeTracker:
         unresolved_at = first_passes.unresolved_at(case)
         was_unresolved = record.may_have_had_row and unresolved_at is not None
         unlisted_at = record.unlisted_at or unresolved_at
-        had_row = is_first or was_unresolved or _was_listed_late(case, unlisted_at)
-        is_taken_over = _has_enforced_row(case) and (had_row or not record.needs_approval)
+        # What the first pass would have taken over is so, even if the scope is observed by now.
+        was_missed = was_unresolved or _was_listed_late(case, unlisted_at)
+        can_be_taken = case.rules.enforced and (is_first or not record.needs_approval)
+        is_taken_over = _has_row(case) and (was_missed or can_be_taken)
         # Putting back a hand-made grant that a write of ours deleted does not make it ours.
         may_be_ours = record.approval is not None or not record.needs_approval
         is_ours = is_covered or (may_be_ours and self._is_being_written(case))
@@ -143,7 +145,7 @@ class PrivilegeTracker:
     def _unlisted_at(self, record: PrivilegeRecord, case: GrantCase) -> datetime | None:
         """The time of the first pass, while a list may yet show that the grant was there then."""
         now = self._context.now
-        if not (record.needs_approval and _has_enforced_row(case)):
+        if not (record.needs_approval and _has_row(case) and case.rules.enforced):
             return None
         if self.first_passes.is_first(case.key.scope):
             return now
@@ -165,8 +167,8 @@ def _as_it_was_owned(stored: GrantRecord, now: datetime) -> CurrentApproval | No
     )
 
 
-def _has_enforced_row(case: GrantCase) -> bool:
-    return case.declared is not None and case.declared.state != "absent" and case.rules.enforced
+def _has_row(case: GrantCase) -> bool:
+    return case.declared is not None and case.declared.state != "absent"
 
 
 def _was_listed_late(case: GrantCase, unlisted_at: datetime | None) -> bool:

@@ -227,6 +227,19 @@ def test_a_grant_is_told_by_its_age_when_the_first_pass_had_neither_it_nor_its_r
     assert (row.status.state == "ok") is is_made_before
 
 
+def test_a_row_of_the_first_pass_counts_if_it_is_resolved_while_the_scope_is_observed(world):
+    world.stray("rbac", role=ROLE)
+    row = world.declare(Type="rbac", Role=ROLE, Principal="web-oncall@example.com")
+    world.on_reads(Fault.fail(503), "graph")
+    world.settle()
+    world.rules.edit(Mode="observe")
+    world.tenant.fault = None
+    world.play(2 * HOUR)
+    world.rules.edit(Mode="enforce")
+    world.settle()
+    assert row.says == ("ok", "in-sync")
+
+
 def test_a_later_first_pass_with_an_unresolved_row_takes_over_nothing_in_an_older_scope(world):
     world.rules.edit(Mode="observe")
     world.row("Scopes", "inner", Scope=world.rg, Mode="enforce")
