@@ -402,6 +402,9 @@ class Memory:
             elif key in live and self._may_lack_approval(key):
                 if self.may_seem_new(key):
                     self.owned_at.pop(key, None)
+            elif key in live and not knows_roles and self.may_seem_new(key):
+                # An unknown role counts as privileged, so the grant may count as hand-made for now.
+                self.owned_at.pop(key, None)
             elif kind == "present" and key in live and desired.enforces(key.scope) and knows_roles:
                 self.owned_at.setdefault(key, now)
         # A cancelled subscription is not planned, so it cannot see that its row works elsewhere.
