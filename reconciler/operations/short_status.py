@@ -63,7 +63,7 @@ def short_results(
             if not found.left_out or len(found.in_sync) + found.left_out > listed_up_to:
                 warn(
                     f"A row that was deleted straight in {ASSIGNMENTS} after {when(read_at)} "
-                    "is still counted. --all reads every row."
+                    "is still counted. `pim-reconciler status --all` reads every row."
                 )
                 return found
     return last_results(runtime, wanted, warn)

@@ -8,6 +8,8 @@ from tests.deploy.staging import ROOT
 
 # Python documents these, for named tuples and enums, in spite of the underscore.
 DOCUMENTED = {"_asdict", "_field_defaults", "_fields", "_make", "_replace", "_value_", "_missing_"}
+# And this, for a process that must end without waiting for its threads.
+DOCUMENTED.add("_exit")
 BY_NAME = {"getattr", "hasattr", "setattr", "import_module", "__import__", "attrgetter"}
 
 

@@ -32,7 +32,7 @@ from reconciler.notify.teams import Webhook
 from reconciler.operations import run as run_command
 from reconciler.sandbox import Switches
 from reconciler.service import stored_views
-from reconciler.service.alerts import enqueue, run_notify
+from reconciler.service.alerts import enqueue
 from reconciler.service.reconcile import messages
 from reconciler.service.reconcile.journal import Journal
 from reconciler.service.tick import run_tick
@@ -351,7 +351,7 @@ def checks_no_clock(patch):
 
 def ends_well_with_a_wrong_clock(patch):
     patch.setattr(service, "run_all", lambda *_, **__: None)
-    patch.setattr(run_notify, "send_waiting", lambda _: 0)
+    patch.setattr(service, "send_alerts", lambda _: None)
 
 
 def rebuilds_nothing(patch):
