@@ -409,10 +409,13 @@ def test_a_row_that_moves_out_of_bounds_keeps_its_old_grant(world):
     assert old.ended is None and not row.live
 
 
-def test_a_held_row_that_moves_to_another_shard_leaves_no_hold_behind(world):
+@pytest.mark.parametrize("is_owned", [False, True])
+def test_a_held_row_that_moves_to_another_shard_leaves_no_hold_behind(world, is_owned):
     staging = world.add_subscription()
-    bound(world)
     row = declare(world, "apps").exists()
+    if is_owned:
+        world.settle()
+    bound(world)
     world.settle()
     row.edit(Scope=staging)
     world.settle()
