@@ -12,6 +12,7 @@ from reconciler.core.state import backoff, exposures
 from reconciler.core.state.changes import Intent, Outcome
 from reconciler.core.state.ledger import CountedWrite, Ledger, WriteHistory
 from reconciler.core.state.listing import GRANT_TYPES
+from reconciler.core.state.privileges import PrivilegeRecord
 
 
 def settle(ledger: Ledger, outcomes: Iterable[tuple[Intent, Outcome]], now: datetime) -> Ledger:
@@ -76,4 +77,10 @@ def after_shard_is_gone(ledger: Ledger, now: datetime) -> Ledger:
         for text, record in ledger.records.items()
         if not record.revoked_since
     }
-    return replace(ledger, records=ledger.records | kept)
+    # Having been ours is all that says of an ordinary grant that it is not hand-made.
+    known = {
+        text: PrivilegeRecord(is_legitimate=True)
+        for text, record in ledger.records.items()
+        if record.had and not record.missing_since
+    }
+    return replace(ledger, records=ledger.records | kept, privileges=known | ledger.privileges)

@@ -240,6 +240,18 @@ def test_a_row_of_the_first_pass_counts_if_it_is_resolved_while_the_scope_is_obs
     assert row.says == ("ok", "in-sync")
 
 
+def test_an_owned_grant_that_becomes_privileged_while_cancelled_is_not_hand_made(enforced):
+    row = enforced.declare(Type="rbac", Role="Contributor").exists()
+    enforced.settle()
+    enforced.tenant.cancel_subscription(enforced.sub)
+    enforced.play(HOUR)
+    enforced.rules.edit(PrivilegedRoles="Contributor", Undeclared="remove")
+    enforced.play(HOUR)
+    enforced.tenant.restore_scope(enforced.sub)
+    enforced.play(3 * DAY)
+    assert row.live
+
+
 def test_a_later_first_pass_with_an_unresolved_row_takes_over_nothing_in_an_older_scope(world):
     world.rules.edit(Mode="observe")
     world.row("Scopes", "inner", Scope=world.rg, Mode="enforce")
