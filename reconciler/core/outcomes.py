@@ -77,9 +77,10 @@ def after_shard_is_gone(ledger: Ledger, now: datetime) -> Ledger:
         for text, record in ledger.records.items()
         if not record.revoked_since
     }
-    # Having been ours is all that says of an ordinary grant that it is not hand-made.
+    # Having been ours is all that says of an ordinary grant that it is not hand-made. Its
+    # assignment's name is not known, so none that turns up after a pass has missed it can match.
     known = {
-        text: PrivilegeRecord(is_legitimate=True)
+        text: PrivilegeRecord(is_legitimate=True, name="unknown")
         for text, record in ledger.records.items()
         if record.had and not record.missing_since
     }

@@ -252,6 +252,21 @@ def test_an_owned_grant_that_becomes_privileged_while_cancelled_is_not_hand_made
     assert row.live
 
 
+def test_one_that_is_gone_after_the_cancellation_and_made_again_is_hand_made(enforced):
+    row = enforced.declare(Type="rbac", Role="Contributor").exists()
+    enforced.settle()
+    enforced.tenant.cancel_subscription(enforced.sub)
+    enforced.play(HOUR)
+    enforced.rules.edit(PrivilegedRoles="Contributor")
+    enforced.play(HOUR)
+    enforced.tenant.restore_scope(enforced.sub)
+    row.revoke()
+    enforced.play(2 * HOUR)
+    row.exists(age=0 * DAY)
+    enforced.play(HOUR)
+    assert row.says == HELD
+
+
 def test_a_later_first_pass_with_an_unresolved_row_takes_over_nothing_in_an_older_scope(world):
     world.rules.edit(Mode="observe")
     world.row("Scopes", "inner", Scope=world.rg, Mode="enforce")
