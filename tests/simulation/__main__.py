@@ -1,10 +1,10 @@
 """python -m tests.simulation --seeds N: runs seeds on every core, and counts what happened."""
 
 import argparse
-import multiprocessing
 import os
 import sys
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 
 from reconciler.sandbox import azurite
@@ -55,18 +55,15 @@ def main():
             print(outcome.report(0) if outcome.failure else "\n".join(outcome.trace))
             print(f"Fingerprint of the trace: {outcome.fingerprint}")
             return int(bool(outcome.failure))
-        pool = stack.enter_context(multiprocessing.Pool(options.jobs))
-        return _summarise(pool.imap(_run, zip(seeds, connections, strict=True)))
+        pool = ProcessPoolExecutor(options.jobs)
+        stack.callback(pool.shutdown, cancel_futures=True)
+        return _summarise(pool.map(run_seed, seeds, connections))
 
 
 def _positive(text):
     if int(text) < 1:
         raise argparse.ArgumentTypeError("it must be 1 or more")
     return int(text)
-
-
-def _run(job):
-    return run_seed(*job)
 
 
 def _summarise(outcomes):
