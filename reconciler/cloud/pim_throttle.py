@@ -14,7 +14,10 @@ from reconciler.cloud.deadline import seconds_left
 from reconciler.cloud.errors import AzureError, NotSent
 from reconciler.core.errors import NO_LICENCE, PIM_THROTTLED
 
+# For the service, whose instances all share one identity.
 MOST_AT_ONCE = 16
+# For a plan, which is one process that only reads while somebody waits.
+MOST_FOR_A_PLAN = 24
 # After a refusal: as many at once as another client has found safe, and two a second.
 MOST_WHEN_SLOW = 4
 SLOW_INTERVAL = timedelta(seconds=0.5)
@@ -49,6 +52,7 @@ class PimThrottle:
         self._clock = clock
         self._sleep = sleep
         self._changed = threading.Condition()
+        self._most = MOST_AT_ONCE
         self._waiting: list[_PimCall] = []
         self._in_flight: list[_PimCall] = []
         self._slow_until = self._next_at = self._paused_until = _LONG_AGO
@@ -74,6 +78,10 @@ class PimThrottle:
     def has_answered_within(self, span: timedelta) -> bool:
         """Whether PIM has answered this process so recently."""
         return self._answered_at is not None and self._clock() - self._answered_at < span
+
+    def widen_for_a_plan(self) -> None:
+        """Allow more calls at once from now on, except after a refusal."""
+        self._most = MOST_FOR_A_PLAN
 
     def pause(self, span: timedelta) -> None:
         """Send nothing for this long."""
@@ -142,7 +150,7 @@ class PimThrottle:
 
     def _next(self) -> _PimCall | None:
         """The call that has waited longest of those for which there is room."""
-        most = MOST_WHEN_SLOW if self._clock() < self._slow_until else MOST_AT_ONCE
+        most = MOST_WHEN_SLOW if self._clock() < self._slow_until else self._most
         if len(self._in_flight) >= most:
             return None
         policies = sum(call.reads_policy for call in self._in_flight)

@@ -53,6 +53,7 @@ def preview(
     `rows`, if given, stand in for all the edited tables. `only` narrows the plan to those shards.
     """
     start_signing_in(runtime.credential)
+    runtime.azure.pim.widen_for_a_plan()
     service = runtime.store.service.read()
     if scope or only is not None:
         return _preview(runtime, service, {}, scope, rows, progress, only)

@@ -1,6 +1,5 @@
 """Pacing against ARM's documented buckets, on a clock that sleeping moves."""
 
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
@@ -8,6 +7,7 @@ import pytest
 
 from reconciler.cloud.throttle import Throttle
 from reconciler.sandbox import Fault
+from tests.support.held_calls import Held
 
 ONE, OTHER = "/subscriptions/one/x", "/subscriptions/other/x"
 
@@ -65,26 +65,6 @@ def test_threads_each_get_their_own_turn(time):
     with ThreadPoolExecutor(30) as pool:
         list(pool.map(lambda _: throttle.admit("GET", ONE), range(300)))
     assert sorted(waits) == pytest.approx([turn / 24 for turn in range(1, 61)])
-
-
-class Held:
-    """Holds PIM's calls in the tenant until they are let go, and counts them."""
-
-    def __init__(self, tenant):
-        self.count, self.changed, self.go = 0, threading.Condition(), threading.Event()
-        tenant.fault = self._hold
-
-    def _hold(self, request):
-        if request.is_pim:
-            with self.changed:
-                self.count += 1
-                self.changed.notify_all()
-            self.go.wait(30)
-
-    def settles_at(self, count):
-        with self.changed:
-            reached = self.changed.wait_for(lambda: self.count >= count, 30)
-            return reached and not self.changed.wait_for(lambda: self.count > count, 0.2)
 
 
 @pytest.mark.parametrize(("was_throttled", "most"), [(False, 16), (True, 4)])

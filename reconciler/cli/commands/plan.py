@@ -1,8 +1,5 @@
 """`plan`: a pass over every shard that stops before it writes."""
 
-import sys
-from functools import partial
-
 import click
 
 from reconciler.cli import CHANGES_FOUND, FAILED
@@ -43,7 +40,6 @@ def command(
         raise click.UsageError(
             "--partition, --sync, --table, --column, --encoding, --set and --ends need --file."
         )
-    _switch_threads_sooner()
     runtime = get_runtime(sign_in_early=True)
     # Imported here, so that they load while the tokens are on their way.
     from reconciler.cli.output.edits import show_remarks
@@ -74,14 +70,3 @@ def command(
         raise click.exceptions.Exit(FAILED)
     if check and overview.changes:
         raise click.exceptions.Exit(CHANGES_FOUND)
-
-
-def _switch_threads_sooner() -> None:
-    """Let a thread that reads a reply wait 1 ms for one that plans, and not Python's usual 5.
-
-    It waits for each piece of the reply, and holds one of PIM's few places all the while.
-    """
-    click.get_current_context().call_on_close(
-        partial(sys.setswitchinterval, sys.getswitchinterval())
-    )
-    sys.setswitchinterval(0.001)

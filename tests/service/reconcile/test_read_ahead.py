@@ -1,5 +1,6 @@
 """`plan` lists grants while it reads the tables, and shows what it would have without that."""
 
+from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import pytest
@@ -8,6 +9,7 @@ from reconciler.operations.plan import preview
 from reconciler.sandbox import Fault
 from reconciler.service.reconcile.read_ahead import reading_ahead
 from reconciler.service.runtime import in_threads
+from tests.support.held_calls import Held
 from tests.support.world import MINUTE, World
 
 HANGS_AFTER = 60
@@ -90,3 +92,22 @@ def test_a_shard_in_trouble_and_the_directory_wait_for_their_turn(world):
     assert len(world.store.shards.all()) == 3
     with reading_ahead(with_threads(world)) as early:
         assert list(early) == [world.sub]
+
+
+@pytest.mark.parametrize(("was_throttled", "most"), [(False, 24), (True, 4)])
+def test_a_plan_has_only_so_many_calls_to_pim_at_once(world, was_throttled, most):
+    for number in range(8):
+        world.declare(f"more-{number}", Scope=world.add_subscription(f"more-{number}"))
+    world.settle()
+    runtime = with_threads(world)
+    if was_throttled:
+        faults = iter([Fault.throttle(0)])
+        world.tenant.fault = lambda request: next(faults, None) if request.is_pim else None
+        runtime.azure.provider(world.sub).listing(world.sub)
+    held = Held(world.tenant)
+    with ThreadPoolExecutor(1) as pool:
+        plan = pool.submit(preview, runtime)
+        is_capped = held.settles_at(most)
+        held.go.set()
+    assert is_capped
+    assert not plan.result().failed
