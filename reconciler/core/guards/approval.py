@@ -13,7 +13,7 @@ from reconciler.core.ids import Key, fingerprint
 from reconciler.core.planners.grants.model import GrantCase
 from reconciler.core.planners.grants.records import end_of_approval
 from reconciler.core.planners.grants.shortening import takes_access_away
-from reconciler.core.reasons import Reason, explained
+from reconciler.core.reasons import Reason, Status, explained
 from reconciler.core.scopes.kind import GrantedRole
 from reconciler.core.scopes.kinds import kind_of
 from reconciler.core.state.changes import Change, Verdict
@@ -139,10 +139,19 @@ def hold_privileged_grants(verdicts: Verdicts, context: GuardContext) -> Iterato
             yield replace(verdict, change=approved)
             continue
         assert case.declared
+        if case.declared.state == "frozen":
+            yield without_terms_to_approve(verdict, what)
+            continue
         if warning := last_owner_warning(case, context):
             what += f" {warning}"
         token = privilege_token(case, case.declared.terms, context.spent_tokens)
         yield _apply_privileged_setting(verdict, context, case.rules, what, token)
+
+
+def without_terms_to_approve(verdict: Verdict, what: str) -> Verdict:
+    """The verdict on a privileged grant whose rows disagree. No approval would release it."""
+    cure = "Make its rows agree, and then approve it."
+    return verdict.with_status(Status(Reason.PRIVILEGED, f"{what} {cure}"))
 
 
 def _is_left_unapproved(case: GrantCase, verdict: Verdict, context: GuardContext) -> bool:

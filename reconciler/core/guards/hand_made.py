@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from reconciler.core.guards.approval import privilege_of
+from reconciler.core.guards.approval import privilege_of, without_terms_to_approve
 from reconciler.core.guards.context import GuardContext, Verdicts
 from reconciler.core.guards.hands_off import infrastructure
 from reconciler.core.guards.tokens import hold, privilege_token
@@ -69,8 +69,7 @@ def _held(case: GrantCase, undeclared: Verdict | None, context: GuardContext) ->
         cure = "Privileged is deny here, so it cannot be approved: set State to absent."
         return verdict.with_status(Status(Reason.PRIVILEGED, f"{what} {cure}"))
     if declared.state == "frozen":
-        # Its rows disagree, so there are no terms to approve.
-        return verdict
+        return without_terms_to_approve(verdict, what)
     if declared.state == "ignore":
         what += " Approving the row leaves the grant as it is, for as long as Azure keeps it."
     token = privilege_token(case, declared.terms, context.spent_tokens)

@@ -60,6 +60,29 @@ def test_ignoring_the_grant_is_held_and_the_approved_until_is_kept(world, grant)
     assert grant.history[-1].ended == END
 
 
+def test_rows_that_disagree_offer_nothing_to_approve_until_they_agree(world, grant):
+    grant.edit(Until="2030-01-01")
+    second = world.declare("second", Type="rbac", Role="Contributor")
+    world.step()
+    assert not world.holds
+    (entry,) = (each for each in world.entries if grant.id in each.rows)
+    assert entry.status.state == "held"
+    assert "Make its rows agree" in entry.status.message
+    assert entry.rows == (grant.id, second.id)
+    second.delete()
+    world.step()
+    world.approve()
+    world.play(3 * DAY)
+    assert grant.live
+
+
+def test_rows_that_disagree_do_not_keep_the_grant_past_its_approved_end(world, grant):
+    grant.edit(Until="2030-01-01")
+    world.declare("second", Type="rbac", Role="Contributor")
+    world.play(3 * DAY)
+    assert grant.history[-1].ended == END
+
+
 def change_type(world, grant, type_="eligible"):
     world.declare(Type=type_, Role="Contributor")
 

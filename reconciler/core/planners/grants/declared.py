@@ -247,7 +247,7 @@ class _RowReader:
             record = self._ledger.records.get(claims[0].key.text)
             in_force = (claim for claim in claims if record and claim.terms == record.terms)
             winner = next(in_force, structs.replace(claims[0], state="frozen"))
-        others = (claim.rows[0] for claim in claims if claim is not winner)
+        others = (claim.rows[0] for claim in claims if claim.rows != winner.rows)
         return structs.replace(winner, rows=(*winner.rows, *others))
 
     def check_active_against_rbac(self) -> None:
