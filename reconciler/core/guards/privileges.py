@@ -77,6 +77,10 @@ class PrivilegeTracker:
     ) -> PrivilegeRecord:
         """The record, saying whether the grant needs an approval. A lost rule goes on counting."""
         setting = case.rules.privileged
+        # Once a grant is over its principal's type is not known, which would count against it.
+        is_over = not (case.declared or case.record.had or record.approval or self._is_there(case))
+        if is_over and not record.needs_approval:
+            return record
         if setting != "allow" and privilege_of(case.key, self._context):
             return replace(record, needs_approval=True, kept_under="")
         kept_under = record.kept_under

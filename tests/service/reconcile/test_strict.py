@@ -306,3 +306,19 @@ def test_a_mistyped_profile_holds_what_strict_would(world):
     row = standing(world)
     world.step()
     assert row.says == HELD and world.rules.says == ("invalid", "bad-row")
+
+
+def test_a_service_principals_removed_grant_does_not_come_to_need_approval(world):
+    world.rules.edit(Profile="strict", Grace="1h")
+    cells = {"Type": "active", "Role": "Contributor", "Principal": world.app}
+    grant = world.declare(**cells)
+    world.settle()
+    grant.delete()
+    world.play(3 * HOUR)
+    assert not grant.live
+    world.rules.delete()
+    grant = world.declare(**cells)
+    world.step()
+    world.row("Scopes", "rules", Scope=world.sub, Mode="enforce", Profile="strict")
+    world.settle()
+    assert grant.live
