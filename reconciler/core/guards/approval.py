@@ -139,7 +139,7 @@ def hold_privileged_grants(verdicts: Verdicts, context: GuardContext) -> Iterato
             yield replace(verdict, change=approved)
             continue
         assert case.declared
-        if case.declared.state == "frozen":
+        if case.declared.state == "frozen" and case.rules.privileged != "deny":
             yield without_terms_to_approve(verdict, what)
             continue
         if warning := last_owner_warning(case, context):

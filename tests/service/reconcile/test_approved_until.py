@@ -83,6 +83,16 @@ def test_rows_that_disagree_do_not_keep_the_grant_past_its_approved_end(world, g
     assert grant.history[-1].ended == END
 
 
+def test_rows_that_disagree_are_not_told_to_get_an_approval_that_is_denied(world, grant):
+    grant.edit(Until="2030-01-01")
+    world.declare("second", Type="rbac", Role="Contributor")
+    world.rules.edit(Privileged="deny")
+    world.step()
+    assert world.said_of(grant.live) == "denied"
+    world.play(3 * DAY)
+    assert grant.history[-1].ended == END
+
+
 def change_type(world, grant, type_="eligible"):
     world.declare(Type=type_, Role="Contributor")
 
