@@ -57,7 +57,9 @@ def _page_for(group: AlertGroup, issues: Sequence[Issue]) -> Page:
         return _page("See the history", "/history", kind="row")
     if issues[0].kind == "write":
         return _page("See the history", "/history", scope=scope)
-    if topic.needs_approval:
+    # A privileged grant may have no hold, as when its rows disagree or Privileged is deny.
+    has_no_hold = topic.code == Reason.PRIVILEGED.value and not any(each.hold for each in issues)
+    if topic.needs_approval and not has_no_hold:
         return Page("Approve or reject", _approvals(_shared(issue.hold for issue in issues)))
     if topic in _REVIEWS:
         partition = _shared(each and each.partition for each in rows)

@@ -39,6 +39,31 @@ def test_one_hold_opens_its_decision_and_several_open_the_list(world):
     assert link_on(world, "privileged") == "/approvals"
 
 
+def rows_disagree(world):
+    grant = world.declare(Type="rbac", Role="Owner", Until=f"{world.clock() + 9 * DAY:%Y-%m-%d}")
+    world.raise_and_release()
+    grant.edit(Until="2030-01-01")
+    world.declare("second", Type="rbac", Role="Owner")
+
+
+def made_by_hand_and_denied(world):
+    world.rules.edit(Privileged="deny")
+    world.step()
+    world.stray("rbac", role="Owner")
+    world.declare(Type="rbac", Role="Owner")
+
+
+@pytest.mark.parametrize(
+    ("arrange", "cure"),
+    [(rows_disagree, "Make its rows agree"), (made_by_hand_and_denied, "set State to absent")],
+)
+def test_a_privileged_grant_that_nobody_can_approve_opens_what_to_do(world, arrange, cure):
+    arrange(world)
+    world.play(HOUR)
+    assert not world.holds
+    assert cure in world.client("security").read(link_on(world, "privileged"))
+
+
 @pytest.mark.parametrize("name", ["typo", "a&b=c d+é%41"])
 def test_a_wrong_row_opens_in_its_form_until_it_is_cleared(world, name):
     row = world.declare(name, Role="Raeder")
