@@ -64,6 +64,13 @@ def test_a_privileged_grant_that_nobody_can_approve_opens_what_to_do(world, arra
     assert cure in world.client("security").read(link_on(world, "privileged"))
 
 
+def test_the_form_of_a_row_that_nobody_can_approve_says_what_to_do(world):
+    made_by_hand_and_denied(world)
+    world.play(HOUR)
+    row = {"table": "Assignments", "partition": "team", "row": "grant"}
+    assert "cannot be approved" in world.client("lead").read("/rows/edit", **row)
+
+
 @pytest.mark.parametrize("name", ["typo", "a&b=c d+é%41"])
 def test_a_wrong_row_opens_in_its_form_until_it_is_cleared(world, name):
     row = world.declare(name, Role="Raeder")
