@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -55,9 +56,14 @@ def main():
             print(outcome.report(0) if outcome.failure else "\n".join(outcome.trace))
             print(f"Fingerprint of the trace: {outcome.fingerprint}")
             return int(bool(outcome.failure))
-        pool = ProcessPoolExecutor(options.jobs)
+        pool = ProcessPoolExecutor(options.jobs, initializer=_end_on_ctrl_c)
         stack.callback(pool.shutdown, cancel_futures=True)
         return _summarise(pool.map(run_seed, seeds, connections))
+
+
+def _end_on_ctrl_c():
+    """Let Ctrl-C end a worker. It would otherwise catch that, and go on to its next seed."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def _positive(text):
