@@ -21,6 +21,8 @@ from reconciler.store.backend import Lease, StorageError
 _RECORD_EVERY = 100
 # So many writes in a row with no clear answer mean an outage: the rest wait for the next pass.
 _MOST_UNANSWERED = 5
+# The longest wait for a throttled write, and the wait if Azure names none.
+_THROTTLED_SECONDS = 5
 
 
 class Applier:
@@ -30,6 +32,7 @@ class Applier:
         self._runtime, self._journal, self._lease = runtime, journal, lease
         self._budget = budget
         self._unanswered = 0
+        self._has_waited = False
         self._unrecorded: list[Attempt] = []
         self._made: set[Key] = set()
         self.tried: set[Key] = set()
@@ -67,7 +70,7 @@ class Applier:
             is_half_done = change.after or change.key in self.tried
             if self._runtime.clock() >= until and not is_half_done:
                 break
-            if outcome := self._make(change, names):
+            if outcome := self._make_despite_throttling(change, names):
                 if outcome.result == "accepted":
                     self._made.add(change.key)
                 outdated += _outdated_by(change, outcome)
@@ -80,6 +83,20 @@ class Applier:
             if change.partial or len(self._unrecorded) >= _RECORD_EVERY:
                 self._record()
         return outdated
+
+    def _make_despite_throttling(self, change: Change, names: Mapping[str, str]) -> Outcome | None:
+        """Make the change. Once in a pass, wait a few seconds if it is throttled, and try again.
+
+        The lists may have used up Azure's allowance, and would do so again in the next pass.
+        """
+        outcome = self._make(change, names)
+        wait = _wait_after(outcome) if outcome else None
+        if wait is None or self._has_waited:
+            return outcome
+        self._record()
+        self._runtime.sleep(wait)
+        self._has_waited, self.stopped = True, False
+        return self._make(change, names) or outcome
 
     def _make(self, change: Change, names: Mapping[str, str]) -> Outcome | None:
         """Try the change's steps until one is not refused. Returns None if none was begun."""
@@ -149,6 +166,15 @@ def _should_try(step: str, last: Outcome) -> bool:
     if step == RENEW:
         return last.refusal.code.lower() == "roleassignmentexists"
     return classify(last.refusal).try_next_step
+
+
+def _wait_after(outcome: Outcome) -> float | None:
+    """The seconds after which a throttled write can be sent again, if they are few."""
+    refusal = outcome.refusal
+    if not refusal or refusal.status != 429 or outcome.result == "unknown":
+        return None
+    wait = refusal.retry_after or _THROTTLED_SECONDS
+    return wait if wait <= _THROTTLED_SECONDS else None
 
 
 def _has_timed_out(outcome: Outcome) -> bool:

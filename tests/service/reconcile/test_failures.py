@@ -274,3 +274,28 @@ def test_the_advice_for_a_damaged_ledger_warns_that_revocations_would_be_forgott
         world.settle()
     assert "revoked grants count as new" in grant.message
     assert "pim-reconciler pause" in grant.message
+
+
+@pytest.mark.parametrize("refusal", [Fault.throttle(1), Fault.no_licence()])
+def test_a_write_gets_through_where_the_lists_use_up_the_allowance(world, refusal):
+    read_at = world.clock()
+
+    def throttle_right_after_reads(request):
+        nonlocal read_at
+        if not request.is_write:
+            read_at = world.clock()
+        return refusal if request.is_write and world.clock() < read_at + MINUTE / 60 else None
+
+    world.step()
+    world.tenant.fault = throttle_right_after_reads
+    grant = world.declare()
+    world.play(HOUR)
+    assert grant.says == ("ok", "in-sync")
+    assert [entry.result for entry in world.audit()] == ["refused", "accepted"]
+
+
+def test_a_write_that_is_throttled_twice_is_the_last_of_its_pass(world):
+    world.declare_many(3)
+    world.on_writes(Fault.throttle(1))
+    world.step()
+    assert world.writes == ["AdminAssign"] * 2
