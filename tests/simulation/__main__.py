@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
+from multiprocessing import get_context
 
 from reconciler.sandbox import azurite
 from tests.simulation.seeds import has_entra, run_seed
@@ -56,14 +57,13 @@ def main():
             print(outcome.report(0) if outcome.failure else "\n".join(outcome.trace))
             print(f"Fingerprint of the trace: {outcome.fingerprint}")
             return int(bool(outcome.failure))
-        pool = ProcessPoolExecutor(options.jobs, initializer=_end_on_ctrl_c)
+        # Workers start afresh on every system, as they must on some. Ctrl-C ends them at once.
+        ctrl_c_ends_it = (signal.SIGINT, signal.SIG_DFL)
+        pool = ProcessPoolExecutor(
+            options.jobs, get_context("spawn"), initializer=signal.signal, initargs=ctrl_c_ends_it
+        )
         stack.callback(pool.shutdown, cancel_futures=True)
         return _summarise(pool.map(run_seed, seeds, connections))
-
-
-def _end_on_ctrl_c():
-    """Let Ctrl-C end a worker. It would otherwise catch that, and go on to its next seed."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def _positive(text):

@@ -56,3 +56,8 @@ def test_a_seed_replays_the_same_in_any_process():
     for printed in map(replay, ("1", "2")):
         assert printed.splitlines()[:-1] == here.trace
         assert here.fingerprint in printed
+
+
+def test_the_command_runs_seeds_in_other_processes():
+    command = [sys.executable, "-m", "tests.simulation", "--seeds", "1", "--jobs", "1"]
+    assert "1 seeds passed and 0 failed" in subprocess.check_output(command, cwd=ROOT, text=True)
