@@ -64,6 +64,8 @@ def untold(tenant, statuses):
         row: code
         for row, (state, code) in statuses.items()
         if state != "ok" and code not in NEVER_TOLD and not _is_open(row, cards[code])
+        # A hold that is rejected before its first card is told only as rejected.
+        if not (state == "held" and _is_open(row, cards["rejected"]))
     }
 
 
