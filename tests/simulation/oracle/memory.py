@@ -398,7 +398,9 @@ class Memory:
         for key in keys:
             kind = desired.wish(key).kind
             if kind == "ignore" and self.actual.is_usable(key.scope):
-                self.may_own.discard(key)
+                # Ignoring a grant would keep it past an approved end, so that waits for approval.
+                if not (key in live and self.approvals.may_have_ended(key, now + 1000 * DAY)):
+                    self.may_own.discard(key)
             elif key in live and self._may_lack_approval(key):
                 if self.may_seem_new(key):
                     self.owned_at.pop(key, None)
