@@ -23,6 +23,7 @@ from reconciler.service.tick.queue_shards import queue_due_shards, unanswered_sh
 from reconciler.service.tick.repair_statuses import repair_statuses
 from reconciler.service.tick.retire_shards import retire_unused_shards
 from reconciler.service.tick.write_snapshots import write_snapshots
+from reconciler.store.backend import Lease
 from reconciler.store.service import Heartbeat, ServiceState
 from reconciler.store.shards import ShardState
 from reconciler.store.snapshots import TickState
@@ -54,7 +55,9 @@ def tick(runtime: Runtime, *, read: bool = True, wake: bool = True) -> Ticked | 
         service, tick_state = store.service.read(), store.snapshots.tick_state()
         try:
             heartbeat = (
-                _update_snapshots(runtime, tick_state, service) if read else service.heartbeat
+                _update_snapshots(runtime, tick_state, service, lease)
+                if read
+                else service.heartbeat
             )
         except Exception:
             # A fault of ours fails the call, and must still not stop renewals.
@@ -90,7 +93,9 @@ def tick(runtime: Runtime, *, read: bool = True, wake: bool = True) -> Ticked | 
     return Ticked(tick_state, queued)
 
 
-def _update_snapshots(runtime: Runtime, tick_state: TickState, service: ServiceState) -> Heartbeat:
+def _update_snapshots(
+    runtime: Runtime, tick_state: TickState, service: ServiceState, lease: Lease
+) -> Heartbeat:
     """Write the snapshots, and return the new heartbeat.
 
     A Problem is recorded and not raised, so that the shards are still queued and renewals go on.
@@ -100,7 +105,7 @@ def _update_snapshots(runtime: Runtime, tick_state: TickState, service: ServiceS
         if runtime.is_service:
             heartbeat = structs.replace(heartbeat, timer_at=started, reads_pause_table=True)
             record_identity(runtime, service)
-        unreadable = write_snapshots(runtime, tick_state, service)
+        unreadable = write_snapshots(runtime, tick_state, service, lease)
     except Problem as problem:
         tick_state.trouble = f"The snapshots cannot be brought up to date: {problem}"
     else:

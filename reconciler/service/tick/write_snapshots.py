@@ -7,6 +7,7 @@ from msgspec import structs
 from reconciler.core.alerts.rule_edits import issues_of_edits
 from reconciler.core.clocks import is_future
 from reconciler.core.ids import fingerprint
+from reconciler.core.problems import Problem
 from reconciler.core.scopes.tree import Tree
 from reconciler.core.state import audit
 from reconciler.core.tables.attribution import Attribution
@@ -23,6 +24,7 @@ from reconciler.service.tick.read_reviews import read_reviews, scan_reviews
 from reconciler.service.tick.read_tables import TableScan, groups_in, read_tables
 from reconciler.service.tick.read_tree import current_tree, tree_for, without_guests_denials
 from reconciler.store import codec
+from reconciler.store.backend import Lease
 from reconciler.store.service import ServiceState
 from reconciler.store.snapshots import TableSnapshot, TickState
 
@@ -32,7 +34,7 @@ _WHILE_A_GROUP_IS_MISSING = timedelta(minutes=15)
 
 
 def write_snapshots(
-    runtime: Runtime, tick_state: TickState, service: ServiceState
+    runtime: Runtime, tick_state: TickState, service: ServiceState, lease: Lease
 ) -> dict[str, str]:
     """Bring the snapshots and `tick_state` up to date. Returns why each unreadable table is so."""
     scan, home = read_tables(runtime, tick_state), home_of(runtime, service)
@@ -63,8 +65,9 @@ def write_snapshots(
         return scan.unreadable
 
     tick_state.replacing_since = tick_state.replacing_since or runtime.clock()
+    _check_not_overtaken(lease)
     runtime.store.snapshots.save_tick_state(tick_state)
-    tables = _record_changes(runtime, scan, tick_state, service, tick_state.replacing_since)
+    tables = _record_changes(runtime, scan, tick_state, service, tick_state.replacing_since, lease)
     tick_state.tree = to_store(tree_for(runtime, tick_state, tables.rows))
     tick_state.groups = groups_in(tables.rows)
 
@@ -81,6 +84,7 @@ def write_snapshots(
         reviews=reviews,
         new_pins=tick_state.new_pins,
     )
+    _check_not_overtaken(lease)
     # After a crash, any snapshot may be from the tables as they stood in between.
     _save_shards(runtime, tick_state, sharding, rewrite_all=was_interrupted)
     tick_state.loose_rows = loose
@@ -94,6 +98,12 @@ def write_snapshots(
     tick_state.changed_at = runtime.clock()
     tick_state.replacing_since = None
     return scan.unreadable
+
+
+def _check_not_overtaken(lease: Lease) -> None:
+    """Stop if another tick may have stored newer tables, whose new rows would seem deleted."""
+    if not lease.held():
+        raise Problem("This tick has lost its lease, and leaves them to the next.")
 
 
 def _save_shards(
@@ -129,7 +139,12 @@ def inputs_mark(tables_mark: str, tree: Tree, home: str) -> str:
 
 
 def _record_changes(
-    runtime: Runtime, scan: TableScan, tick_state: TickState, service: ServiceState, at: datetime
+    runtime: Runtime,
+    scan: TableScan,
+    tick_state: TickState,
+    service: ServiceState,
+    at: datetime,
+    lease: Lease,
 ) -> TableSnapshot:
     """Store the tables as scanned, and add each changed row to the audit trail.
 
@@ -151,6 +166,7 @@ def _record_changes(
             changes.append(audit.of_row(row.id, old, row, at, editors))
     for row in old_rows.values():
         changes.append(audit.of_row(row.id, row, None, at, attribution.note(row.id, row, None)))
+    _check_not_overtaken(lease)
     store.audit.add(changes)
     # The very first reading has nothing to compare with.
     if intact or before.at:

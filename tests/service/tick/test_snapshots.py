@@ -4,6 +4,7 @@ from contextlib import nullcontext
 
 import pytest
 
+from reconciler.demo.stage import Stage
 from reconciler.service.tick import run_tick
 from reconciler.store import names
 from reconciler.store.shard_names import shard_name
@@ -40,3 +41,28 @@ def test_a_fault_in_reading_the_tables_does_not_stop_renewals(world, monkeypatch
         world.stage.work()
     assert grant.live
     assert not grant.gaps
+
+
+@pytest.mark.parametrize("stalls_at", ["scan", "read"])
+def test_a_tick_that_was_overtaken_does_not_take_a_new_row_for_deleted(world, stalls_at):
+    world.settle()
+    world.declare("edited", Role="Contributor")
+    other, added = Stage(world.tenant, world.storage), []
+
+    def be_overtaken(call, method, *args):
+        is_there = args[:2] == ("snapshots", "tables") or args[:1] == ("Approvals",)
+        if method == stalls_at and is_there and not added:
+            for lease in world.storage.blobs.leases():
+                world.storage.blobs.lose_lease(*lease)
+            added.append(world.declare("new"))
+            other.tick()
+            other.work()
+        return call()
+
+    world.around_storage(be_overtaken)
+    world.step()
+    [new] = added
+    assert new.status
+    world.play(HOUR)
+    assert new.says == ("ok", "in-sync")
+    assert sum(new.id in entry.rows for entry in world.audit("row")) == 1
