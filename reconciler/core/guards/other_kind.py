@@ -43,11 +43,14 @@ def wait_for_other_kind(verdicts: Verdicts, context: GuardContext) -> Iterator[V
 
 
 def _is_changing(other: Key, change: Change, verdicts: Verdicts, context: GuardContext) -> bool:
-    """Whether the other grant has just been written, or is to be written before this change."""
+    """Whether the other grant has just been written or missed, or is to be written first."""
     case, verdict = context.cases.get(other), verdicts.get(other)
     if case and case.is_unanswered:
         return True
     if case and case.last_write and context.now < case.last_write.at + LAG:
+        return True
+    # A short list may have left it out, and then nothing would put it back.
+    if case and case.record.missing_since and context.now < case.record.missing_since + LAG:
         return True
     if verdict and verdict.due:
         return verdict.due.action == "remove" or verdict.due.turn < change.turn

@@ -380,3 +380,16 @@ def test_an_update_waits_for_the_others_unanswered_write_though_that_failed_befo
     world.tenant.fault = None
     world.play(HOUR)
     assert (eligible.live, active.live.end) == (None, START + 30 * DAY)
+
+
+def test_an_update_waits_while_a_list_may_only_have_left_the_other_kind_out(world, tenant):
+    tenant.set_policy(world.sub, "Reader", eligible_max="permanent")
+    eligible, active = (row.exists(left=60 * DAY) for row in both(world, Duration="90d"))
+    world.settle()
+    world.on_reads(Fault.partial(1), "roleAssignment")
+    eligible.edit(Duration="permanent")
+    world.play(5 * MINUTE)
+    tenant.fault = None
+    world.play(HOUR)
+    assert (active.gaps, active.says) == ([], OK)
+    assert "AdminUpdate" not in world.writes

@@ -65,7 +65,7 @@ class Memory:
         self.kept_privileged = set()
         # Those whose role a short list may have hidden then. An unknown role counts as privileged.
         self.may_be_kept_privileged = set()
-        self.may_own, self.owned_at = set(), {}
+        self.may_own, self.owned_at, self.owned_when_gone = set(), {}, {}
         # Assignments, as key and name, that had a row when their scope came to be enforced.
         self.taken_over, self._enforced_scopes, self._at_first_pass = set(), set(), set()
         # Owned grants that somebody else took away, and those that the service must have missed.
@@ -341,7 +341,7 @@ class Memory:
         return before
 
     def _note_gone(self, key, grant):
-        was_owned = self.owned_at.pop(key, None)
+        was_owned = self.owned_when_gone[key] = self.owned_at.pop(key, None)
         self.approvals.note_gone(key, grant, was_owned)
         # Somebody else gave it another end, which may have come before a pass could see that.
         cut_short = was_owned and was_owned < grant.made and not self.actual.is_ours(grant.made_by)

@@ -21,6 +21,10 @@ def judge_displacing(memory, key):
     listed_at = displaced.made if is_hidden else displaced.first_made
     if old is None or now <= max(listed_at, old.made) + memory.blind_spot:
         return
+    # Of a grant that it does not own, the service knows only what the lists say.
+    may_be_left_out = now <= memory.last_short_grant_list + memory.blind_spot
+    if may_be_left_out and not memory.owned_when_gone.get(key):
+        return
     if memory.containment.may_be_restored(key.other_kind, old):
         return
     narrows = new.end and outlasts(old, new.end)
