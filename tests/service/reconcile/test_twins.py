@@ -104,3 +104,14 @@ def test_twins_that_differed_when_a_row_took_them_over_are_not_cut(world, tenant
     row = world.declare(Type="rbac")
     world.settle()
     assert (row.says, conditions(tenant)) == (("ok", "in-sync"), [None, None])
+
+
+def test_lists_that_leave_out_the_narrowed_twin_do_not_undo_its_cut(world, tenant, twins):
+    row = world.declare(Type="rbac")
+    world.settle()
+    tenant.grant(*row.key, condition=CONDITION)
+    world.on_reads(Fault.partial(), "roleAssignment")
+    world.play(3 * HOUR)
+    tenant.fault = None
+    world.play(HOUR)
+    assert (row.says, world.writes) == (("held", "revoked"), [])

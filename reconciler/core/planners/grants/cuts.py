@@ -36,6 +36,9 @@ def with_cut(case: GrantCase, now: datetime) -> GrantRecord:
     if not (live and known and record.had) or case.is_unanswered:
         return record
     seen = extent_of(live)
+    if known.has_like_twins and not live.twins:
+        # A short list may have left out the twin that was narrowed.
+        seen = replace(seen, has_like_twins=True)
     if _is_older(live, known, write) and not _was_narrowed_unseen(live, known, write):
         return record if write or record.cut else replace(record, extent=seen)
     is_sooner = seen.end and (known.end is None or seen.end < known.end - MINUTE)
