@@ -28,8 +28,10 @@ class AuditTrail:
     def changed_by_others(self, key):
         """Only PIM keeps requests. Any other write leaves no sign once somebody has undone it."""
         is_denied = self._actual.tenant.switches.graph_request_list == "forbidden"
-        has_no_request = key.type in ("rbac", "policy", "role") or (
-            is_denied and is_entra(key.scope)
+        has_no_request = (
+            key.type in ("rbac", "policy", "role")
+            or (is_denied and is_entra(key.scope))
+            or not self._actual.is_usable(key.scope)
         )
         if has_no_request and self._made[key]:
             stored = self._intents()
