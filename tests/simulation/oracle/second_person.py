@@ -20,7 +20,7 @@ class SecondPerson:
         was_read = all(v.rows.get(id_) == old and id_ not in v.invalid for v in possible)
         if row is None or not was_read:
             self._editors.pop(id_, None)
-        elif old is None or (old.terms, old.state) != (row.terms, row.state):
+        elif old is None or _asks_for(old) != _asks_for(row):
             self._editors[id_] = editor
 
     def void(self, hold):
@@ -55,6 +55,10 @@ class SecondPerson:
             editors = set()
         # A storage fault can cost an editor their name. They may then be one of the two.
         return len(people) >= 2 or (UNKNOWN not in editors and bool(people - editors))
+
+
+def _asks_for(row):
+    return row.scope.lower(), row.role, row.principal, row.type, row.state, row.terms
 
 
 def _rows_of(desired, key):
