@@ -222,9 +222,11 @@ class Memory:
         if old.parents != new.parents or old.of_kind(ScopeRow).keys() - new.rows.keys():
             self._note_unknown_roles()
         for key in self.grant_keys():
-            if old.rules(key.scope).privileged == "allow":
+            over = old.scope_rows_over(key.scope)
+            # A row that has never been valid allows nothing privileged.
+            if old.rules(key.scope).privileged == "allow" and over.isdisjoint(old.unusable):
                 continue
-            if old.scope_rows_over(key.scope) - new.scope_rows_over(key.scope):
+            if over - new.scope_rows_over(key.scope):
                 if any(self.actual.is_privileged(key, each) for each in self.possible):
                     self.kept_privileged.add(key)
             elif self.is_settled and new.rules(key.scope).privileged == "allow":
@@ -263,8 +265,10 @@ class Memory:
             is_in_graph = self.actual.tenant.principal(key.principal).is_in_graph
             can_be_judged = is_in_graph or not self.desired.rules(key.scope).approvers
             can_be_judged = can_be_judged and not self.desired.lacks_approvers(key.scope)
-            # Restoring a grant that is not privileged approves nothing for when it comes to be.
-            has_terms = hold.reason == "privileged" or self.actual.is_privileged(key, self.desired)
+            # Restoring a grant that needs no approval approves nothing for when it comes to.
+            is_allowed = self.desired.rules(key.scope).privileged == "allow"
+            needs_it = self.actual.is_privileged(key, self.desired) and not is_allowed
+            has_terms = hold.reason == "privileged" or needs_it
             has_terms = has_terms and hold.reason not in _HELD_REMOVALS
             if can_be_judged and has_terms and self._has_stood(key):
                 self.firmly_approved[key] = self.desired.wish(key)
