@@ -407,3 +407,14 @@ def test_a_condition_that_our_renewal_did_not_see_and_azure_kept_stays():
     world.play(2 * HOUR)
     assert world.writes == ["AdminUpdate"]
     assert (row.live.condition, row.says) == (CONDITION, ("held", "revoked"))
+
+
+def test_a_condition_that_our_update_did_not_see_and_azure_kept_stays():
+    world = World(omitted_condition="keep", lag=9 * MINUTE)
+    row = world.declare().exists()
+    world.play(HOUR)
+    by_hand(row, condition=CONDITION)
+    row.edit(Until=world.clock() + 100 * DAY)
+    world.play(2 * HOUR)
+    assert world.writes == ["AdminUpdate"]
+    assert (row.live.condition, row.says) == (CONDITION, ("held", "revoked"))

@@ -39,7 +39,7 @@ def with_cut(case: GrantCase, now: datetime) -> GrantRecord:
     if known.has_like_twins and not live.twins:
         # A short list may have left out the twin that was narrowed.
         seen = replace(seen, has_like_twins=True)
-    if _is_older(live, known, write) and not _was_narrowed_unseen(live, known, write):
+    if _is_older(live, known, write) and not _was_narrowed_unseen(case, live, known):
         return record if write or record.cut else replace(record, extent=seen)
     is_sooner = seen.end and (known.end is None or seen.end < known.end - MINUTE)
     cut = Cut(
@@ -123,19 +123,26 @@ def _is_older(live: LiveGrant, known: Extent, write: Write | None) -> bool:
     return changed <= known.at if is_as_before_write else changed < known.at
 
 
-def _was_narrowed_unseen(live: LiveGrant, known: Extent, write: Write | None) -> bool:
-    """Whether the lists now show a condition that was added just before our renewal."""
-    if not write or write.action != "renew" or write.seen or live.basis == write.basis:
+def _was_narrowed_unseen(case: GrantCase, live: LiveGrant, known: Extent) -> bool:
+    """Whether the lists now show a condition that was added just before our write."""
+    write = case.last_write
+    if not write or write.seen or live.basis == write.basis:
         return False
-    return bool(_added_condition(live, known))
+    return _is_anothers(_added_condition(live, known), case, write)
+
+
+def _is_anothers(condition: str, case: GrantCase, write: Write) -> bool:
+    """Whether Azure, at our write, kept a condition that no list had shown and no row asks for."""
+    is_wanted = case.declared and condition_key(case.declared.row.condition) == condition
+    was_listed = f" {condition}" in write.basis
+    return write.action in ("renew", "update") and bool(condition) and not (is_wanted or was_listed)
 
 
 def _is_as_asked(cut: Cut, case: GrantCase, live: LiveGrant) -> bool:
     """Whether the narrowing is Azure's answer to our own request, or what the row said already."""
     write, declared = case.last_write, case.declared
     if write and live.request_id and live.request_id == write.request_id:
-        # A renewal asks for no other condition, but Azure may keep one that was not listed yet.
-        return not (cut.condition and write.action == "renew")
+        return not _is_anothers(cut.condition, case, write)
     # An edit that comes with the cut may be an answer to it, and be taken back afterwards.
     is_as_before = declared and (declared.state, declared.terms) == ("present", case.record.terms)
     return bool(declared and is_as_before and not would_undo(declared.row, cut))
