@@ -142,10 +142,13 @@ def _overlap(revoked: str, new: str) -> bool:
     return shard_of(revoked) != shard_of(new) or contains(revoked, new) or contains(new, revoked)
 
 
-def is_held_revocation(case: GrantCase) -> bool:
+def is_held_revocation(case: GrantCase, before: Containment) -> bool:
     """Whether the grant was revoked, and would not be restored without approval."""
-    if not (case.record.revoked_since and case.rules.enforced):
+    if not case.record.revoked_since:
         return False
+    if not case.rules.enforced:
+        # Losing a Scopes row must not release what the revocation holds elsewhere.
+        return any(each.key == case.key for each in before.revocations)
     return holds_revoked(case) or was_revoked_twice(case)
 
 
@@ -165,7 +168,7 @@ def went_with_scope(case: GrantCase, verdicts: Verdicts, context: GuardContext) 
 def containment_in(verdicts: Verdicts, context: GuardContext, before: Containment) -> Containment:
     """The shard's own held revocations, and the leaver rows that it has or has lately lost."""
     revocations = []
-    held = [case for case in context.cases.values() if is_held_revocation(case)]
+    held = [case for case in context.cases.values() if is_held_revocation(case, before)]
     went = list(decide_all(lambda case: went_with_scope(case, verdicts, context), held))
     for case, is_gone in zip(held, went, strict=True):
         if (at := case.record.last_revoked) and not is_gone:

@@ -418,3 +418,16 @@ def test_a_condition_that_our_update_did_not_see_and_azure_kept_stays():
     world.play(2 * HOUR)
     assert world.writes == ["AdminUpdate"]
     assert (row.live.condition, row.says) == (CONDITION, ("held", "revoked"))
+
+
+def test_a_revocation_goes_on_holding_a_grant_above_it_once_its_scope_is_observed(world):
+    world.row("Scopes", "above", Scope=world.mg, Mode="enforce")
+    granted(world).revoke()
+    world.settle()
+    above = world.declare("above", Scope=world.mg)
+    world.settle()
+    world.rules.edit(Mode="observe")
+    world.play(DAY)
+    assert (above.live, above.says) == (None, ("held", "revoked"))
+    world.raise_and_release()
+    assert above.live
