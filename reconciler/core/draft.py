@@ -90,7 +90,7 @@ class Draft:
         keys = {*declarations.grants, *declarations.unreviewed, *listed, *remembered}
         for key in sorted(keys):
             declared, live, text = declarations.grants.get(key), listing.grants.get(key), key.text
-            other_kind = other_kind_of(key)
+            other_kind, intent = other_kind_of(key), self.open_intents.get(key)
             self.cases[key] = GrantCase(
                 key=key,
                 # The key's scope is in lower case, so it is the last choice.
@@ -102,7 +102,7 @@ class Draft:
                 record=ledger.record_of(text),
                 last_write=ledger.traces.get(text, NO_HISTORY).write,
                 beside=listing.grants.get(other_kind) if other_kind else None,
-                is_unanswered=key in self.open_intents,
+                unanswered_at=intent.at if intent else None,
             )
 
     def track_records(self, context: GuardContext) -> None:

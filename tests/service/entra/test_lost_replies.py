@@ -3,7 +3,7 @@
 import pytest
 
 from reconciler.sandbox import Fault
-from tests.support.world import DAY, HOUR, START, World
+from tests.support.world import DAY, HOUR, MINUTE, START, World
 
 ALLOW = {"Privileged": "allow"}
 
@@ -79,3 +79,16 @@ def test_the_same_grant_by_somebody_else_is_not_taken_for_ours():
     world.play(HOUR)
     assert "accepted" not in [entry.result for entry in world.audit()]
     assert (row.says[0], len(row.history)) == ("ok", 1)
+
+
+def test_a_renewal_with_no_answer_and_a_gap_after_it_does_not_end_the_approval():
+    world = World(graph_gap_after_write=75 * MINUTE / 60)
+    group = world.enforce_group()
+    world.settle()
+    row = world.declare(Scope=group, Role="member", Type="active", Duration="30d")
+    world.raise_and_release()
+    world.tenant.grant("eligible", group, "member", world.user, end=START + 300 * DAY)
+    world.on_writes(Fault.commit_then_fail())
+    world.play(50 * DAY)
+    assert (row.says[0], world.holds) == ("ok", [])
+    assert world.writes.count("AdminExtend") == 2

@@ -43,14 +43,18 @@ class GrantCase(Struct, frozen=True):
     last_write: Write | None = None
     # The live grant of the other kind, if there is one.
     beside: LiveGrant | None = None
-    # A write to it was sent, and its outcome is not known yet.
-    is_unanswered: bool = False
+    # When a write to it was sent whose outcome is not known yet.
+    unanswered_at: datetime | None = None
     privilege: PrivilegeRecord = NO_PRIVILEGE
     # Whether its current approval covers it as it is declared, and if so who gave that.
     is_covered: bool = False
     approved_by: str = ""
     # What its rows would declare, had somebody confirmed it in time.
     unreviewed: DeclaredGrant | None = None
+
+    @property
+    def is_unanswered(self) -> bool:
+        return self.unanswered_at is not None
 
     @property
     def why_unasked(self) -> str:

@@ -229,7 +229,8 @@ def _while_missing(
     # With no extent the record is from release 0.1.0, which did not look.
     may_have_run_out = record.seen_to_end or not is_privileged or record.extent is None
     lapsed = has_lapsed(record, now) and may_have_run_out and not record.revoked_since
-    lists_may_lag = write and now < write.at + LAG
+    written_at = case.unanswered_at or (write.at if write else None)
+    lists_may_lag = written_at and now < written_at + LAG
     if lists_may_lag and not (lapsed or record.cut):
         return record
     is_past_until = declared is not None and is_over(declared, now)
