@@ -190,7 +190,9 @@ class Memory:
         for id_, row in old.grant_rows.items():
             new = desired.rows.get(id_)
             if new and shard_of(new.scope) != shard_of(row.scope):
-                self._moved[id_].append(row)
+                # The service may not have read the last edit before the move.
+                unread = (each.rows.get(id_) for each in self.possible)
+                self._moved[id_] += dict.fromkeys(v for v in unread if v and v.scope == row.scope)
             if new and new != row and (new.name not in ("", row.name) or self._is_custom(new)):
                 self._unresolved[id_].append(row)
             if new and new != row:
