@@ -420,6 +420,24 @@ def test_a_condition_that_our_update_did_not_see_and_azure_kept_stays():
     assert (row.live.condition, row.says) == (CONDITION, ("held", "revoked"))
 
 
+@pytest.mark.parametrize("write", ["renewal", "update"])
+def test_a_row_that_takes_on_a_kept_condition_cannot_drop_it_unapproved(write):
+    world = World(omitted_condition="keep", lag=9 * MINUTE)
+    row = world.declare().exists(age=39 * DAY if write == "renewal" else DAY)
+    world.play(HOUR)
+    world.clock.advance(DAY)
+    by_hand(row, condition=CONDITION)
+    if write == "update":
+        row.edit(Until=world.clock() + 100 * DAY)
+    world.step()
+    assert world.writes == ["AdminUpdate"]
+    world.clock.advance(10 * MINUTE)
+    for condition in (CONDITION, ""):
+        row.edit(Condition=condition)
+        world.play(HOUR)
+    assert (row.live.condition, row.says) == (CONDITION, ("held", "revoked"))
+
+
 def test_a_revocation_goes_on_holding_a_grant_above_it_once_its_scope_is_observed(world):
     world.row("Scopes", "above", Scope=world.mg, Mode="enforce")
     granted(world).revoke()

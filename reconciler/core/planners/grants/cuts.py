@@ -132,10 +132,12 @@ def _was_narrowed_unseen(case: GrantCase, live: LiveGrant, known: Extent) -> boo
 
 
 def _is_anothers(condition: str, case: GrantCase, write: Write) -> bool:
-    """Whether Azure, at our write, kept a condition that no list had shown and no row asks for."""
-    is_wanted = case.declared and condition_key(case.declared.row.condition) == condition
+    """Whether Azure, at our write, kept a condition that was neither listed nor asked for."""
+    # A row that has taken it on since the write may drop it again.
+    declared = case.declared if case.declared and case.declared.terms == write.terms else None
+    was_asked = declared and condition_key(declared.row.condition) == condition
     was_listed = f" {condition}" in write.basis
-    return write.action in ("renew", "update") and bool(condition) and not (is_wanted or was_listed)
+    return write.action in ("renew", "update") and bool(condition) and not (was_asked or was_listed)
 
 
 def _is_as_asked(cut: Cut, case: GrantCase, live: LiveGrant) -> bool:
