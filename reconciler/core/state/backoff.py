@@ -31,6 +31,7 @@ def accepted(history: WriteHistory, intent: Intent) -> WriteHistory:
         basis=change.basis,
         request_id=intent.request_id,
         outdates=change.outdates,
+        condition=change.payload.get("condition", ""),
     )
     # The failure stays until the write shows, so that useless writes back off further each time.
     return structs.replace(history, write=write)

@@ -90,6 +90,8 @@ class Write(Struct, frozen=True, omit_defaults=True):
     outdates: Need | None = None
     # Whether a pass has checked its effect against Azure's lists.
     seen: bool = False
+    # The condition that it asked for, which the row may have changed since.
+    condition: str = ""
 
 
 class Failure(Struct, frozen=True):

@@ -449,3 +449,19 @@ def test_a_revocation_goes_on_holding_a_grant_above_it_once_its_scope_is_observe
     assert (above.live, above.says) == (None, ("held", "revoked"))
     world.raise_and_release()
     assert above.live
+
+
+def test_a_condition_that_our_extension_added_is_no_cut_though_the_row_has_dropped_it():
+    world = World(lag=9 * MINUTE)
+    row = world.declare(Until=world.clock() + 5 * DAY).exists(left=5 * DAY)
+    world.play(HOUR)
+    world.tenant.fault = lambda call: (
+        Fault.fail(400) if call.is_write and not world.writes else None
+    )
+    row.edit(Condition=CONDITION, Until=world.clock() + 400 * DAY)
+    world.step()
+    assert (world.writes, row.live.condition) == (["AdminUpdate", "AdminExtend"], CONDITION)
+    world.clock.advance(10 * MINUTE)
+    row.edit(Condition="")
+    world.play(HOUR)
+    assert (row.live.condition, row.says) == (None, ("ok", "in-sync"))

@@ -128,14 +128,12 @@ def _was_narrowed_unseen(case: GrantCase, live: LiveGrant, known: Extent) -> boo
     write = case.last_write
     if not write or write.seen or live.basis == write.basis:
         return False
-    return _is_anothers(_added_condition(live, known), case, write)
+    return _is_anothers(_added_condition(live, known), write)
 
 
-def _is_anothers(condition: str, case: GrantCase, write: Write) -> bool:
+def _is_anothers(condition: str, write: Write) -> bool:
     """Whether Azure, at our write, kept a condition that was neither listed nor asked for."""
-    # A row that has taken it on since the write may drop it again.
-    declared = case.declared if case.declared and case.declared.terms == write.terms else None
-    was_asked = declared and condition_key(declared.row.condition) == condition
+    was_asked = condition_key(write.condition) == condition
     was_listed = f" {condition}" in write.basis
     return write.action in ("renew", "update") and bool(condition) and not (was_asked or was_listed)
 
@@ -144,7 +142,7 @@ def _is_as_asked(cut: Cut, case: GrantCase, live: LiveGrant) -> bool:
     """Whether the narrowing is Azure's answer to our own request, or what the row said already."""
     write, declared = case.last_write, case.declared
     if write and live.request_id and live.request_id == write.request_id:
-        return not _is_anothers(cut.condition, case, write)
+        return not _is_anothers(cut.condition, write)
     # An edit that comes with the cut may be an answer to it, and be taken back afterwards.
     is_as_before = declared and (declared.state, declared.terms) == ("present", case.record.terms)
     return bool(declared and is_as_before and not would_undo(declared.row, cut))
