@@ -237,6 +237,7 @@ class Run:
         """All that the host does in a minute, and then the oracle's turn."""
         memory, started = self.memory, self.clock()
         self.trace.count("run", "steps")
+        self.audit_trail.before_step(started)
         if self.trace.counts["run", "steps"] > _MOST_STEPS:
             raise BrokenPromise(2, "The service never comes to rest.")
         self.monitor.catch_up()

@@ -90,6 +90,7 @@ class WriteMonitor:
                 and changed.type != "activation"
                 and old.ended_why != "displaced"
             ):
+                run.audit_trail.removed(changed, old)
                 run.reporting.check_announced(changed, run.safety.unspared_since(changed, old))
         if changes:
             run.trace.count("write", _name_of(key, changes))

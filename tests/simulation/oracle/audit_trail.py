@@ -3,14 +3,18 @@
 from collections import Counter
 
 from tests.simulation import graph_calls
-from tests.simulation.keys_and_times import is_entra
+from tests.simulation.keys_and_times import MINUTE, is_entra
 from tests.simulation.trace import BrokenPromise
+
+_LONGEST_PASS = 10 * MINUTE
 
 
 class AuditTrail:
     def __init__(self, actual, tables):
         self._actual, self._tables = actual, tables
         self._made, self._hidden = Counter(), Counter()
+        # When each grant that the service removed would have ended by itself.
+        self._would_end = {}
 
     def before_write(self, request, key):
         """Looks for the GUID in the stored text, so as not to depend on how that is laid out."""
@@ -25,14 +29,23 @@ class AuditTrail:
     def made(self, key):
         self._made[key] += 1
 
+    def removed(self, key, grant):
+        if grant.end:
+            self._would_end[key] = grant.end
+
+    def before_step(self, now):
+        """From its old end on, a removed grant's absence is no sign of the removal."""
+        for key, end in list(self._would_end.items()):
+            if end <= now + _LONGEST_PASS:
+                del self._would_end[key]
+                self.changed_by_others(key)
+
     def changed_by_others(self, key):
         """Only PIM keeps requests. Any other write leaves no sign once somebody has undone it."""
         is_denied = self._actual.tenant.switches.graph_request_list == "forbidden"
-        has_no_request = (
-            key.type in ("rbac", "policy", "role")
-            or (is_denied and is_entra(key.scope))
-            or not self._actual.is_usable(key.scope)
-        )
+        is_deleted = not self._actual.tenant.scope_exists(key.scope)
+        lacks_requests = is_denied if is_entra(key.scope) else is_deleted
+        has_no_request = key.type in ("rbac", "policy", "role") or lacks_requests
         if has_no_request and self._made[key]:
             stored = self._intents()
             self._hidden[key] += bool(stored) and key.principal in stored and key.scope in stored
