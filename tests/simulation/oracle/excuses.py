@@ -5,7 +5,7 @@ from tests.simulation.oracle import entra, other_kind
 from tests.simulation.oracle.actual_state import settings_of
 from tests.simulation.oracle.needs import difference, term, waits_for_an_extension
 from tests.simulation.oracle.strict import weakens
-from tests.simulation.rows import GRANTING
+from tests.simulation.rows import GRANTING, PolicyRow
 
 _RENEWALS = ("extend", "renew")
 
@@ -158,6 +158,8 @@ def _guarded(memory, key, scope, need):
     taking = need.what in ("remove", "prune")
     if rules.privileged == "deny" and not taking and _is_privileged(memory, key):
         return "denied"
+    if key.type == "policy" and _may_be_overridden(memory, key):
+        return "a row for that very scope cannot be used"
     if not key.principal:
         return ""
     if taking or need.what == "correct":
@@ -173,6 +175,15 @@ def _guarded(memory, key, scope, need):
     if memory.lingering(key) and not _is_past_approved_end(memory, key, need):
         return "a row's earlier version still speaks of it"
     return _pruning_waits(memory, key) if need.what == "prune" else ""
+
+
+def _may_be_overridden(memory, key):
+    """Whether only patterns speak of the policy, and a row for its scope names an unknown role."""
+    rows = memory.desired.of_kind(PolicyRow).values()
+    roles = {row.role for row in rows if row.scope.lower() == key.scope}
+    return key.role not in roles and not all(
+        memory.actual.can_assign(key._replace(role=role)) for role in roles
+    )
 
 
 def _has_lasting_owner(memory, key):
