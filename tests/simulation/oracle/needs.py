@@ -119,7 +119,7 @@ def _renewal(memory, key, row, live, now):
         return Need("correct", now)
     coming = []
     if live.end and not (row.until and row.until <= live.end + MINUTE):
-        coming.append(Need("extend", live.end - lead_time(row, longest)))
+        coming.append(Need("extend", live.end - lead_time(row, _longest_for(memory, key, row))))
     if is_entra(key.scope) and not _can_be_extended_early(memory, key):
         after = "off"
     if after != "off" and key in memory.owned_at and (live.end or longest is None) and not waits:
@@ -134,6 +134,13 @@ def _renewal(memory, key, row, live, now):
         coming.append(Need("renew", due))
     coming = [need for need in coming if not is_over(row, need.due + HOUR)]
     return min(coming, key=lambda need: max(need.due, now), default=None)
+
+
+def _longest_for(memory, key, row):
+    """In Entra a term with an end stays under the maximum, even where permanent is allowed."""
+    if is_entra(key.scope) and (row.until or isinstance(row.duration, timedelta)):
+        return memory.actual.tenant.policy(key.scope, key.role).stated_maximum(key.type)
+    return memory.actual.longest(key)
 
 
 def _can_be_extended_early(memory, key):
