@@ -203,6 +203,9 @@ def plan_shards(
 def _plan_shard(
     runtime: Runtime, snapshot: Snapshot, service: ServiceState, early: EarlyListing | None
 ) -> PassResult:
+    if early:
+        # If all shards read storage at once, their threads keep the lists' threads from running.
+        early.wait()
     before = View(snapshot.shard)
     try:
         planner = ShardPlanner(runtime, snapshot, service, runtime.clock(), pin_names=False)

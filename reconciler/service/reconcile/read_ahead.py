@@ -19,7 +19,7 @@ from reconciler.store.shards import ShardState
 # Each listing is held in memory until its shard is planned.
 _MOST_SHARDS = 24
 # Enough to keep PIM's queue full, and few enough that the first shards are whole soon.
-_AT_ONCE = 8
+_AT_ONCE = 12
 
 
 class EarlyListing(NamedTuple):
@@ -27,6 +27,11 @@ class EarlyListing(NamedTuple):
 
     last_pass: ShardState
     listing: Future[Listing]
+
+    def wait(self) -> None:
+        """Wait until the listing has come or failed."""
+        # `futures.wait` would never return for one that the pool's shutdown has cancelled.
+        self.listing.exception()
 
 
 @contextmanager
