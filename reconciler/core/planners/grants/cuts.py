@@ -39,7 +39,7 @@ def with_cut(case: GrantCase, now: datetime) -> GrantRecord:
     if known.has_like_twins and not live.twins:
         # A short list may have left out the twin that was narrowed.
         seen = replace(seen, has_like_twins=True)
-    if _is_older(live, known, write) and not _was_narrowed_unseen(case, live, known):
+    if _is_older(live, known, write) and not _was_narrowed_unseen(live, known, write):
         return record if write or record.cut else replace(record, extent=seen)
     is_sooner = seen.end and (known.end is None or seen.end < known.end - MINUTE)
     cut = Cut(
@@ -123,9 +123,8 @@ def _is_older(live: LiveGrant, known: Extent, write: Write | None) -> bool:
     return changed <= known.at if is_as_before_write else changed < known.at
 
 
-def _was_narrowed_unseen(case: GrantCase, live: LiveGrant, known: Extent) -> bool:
+def _was_narrowed_unseen(live: LiveGrant, known: Extent, write: Write | None) -> bool:
     """Whether the lists now show a condition that was added just before our write."""
-    write = case.last_write
     if not write or write.seen or live.basis == write.basis:
         return False
     return _is_anothers(_added_condition(live, known), write)
