@@ -5,6 +5,7 @@ Run it once for each new format version. The samples of released versions are ne
 
 import gzip
 import json
+import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -83,5 +84,7 @@ def contents(backend):
 
 
 if __name__ == "__main__":
-    with (SAMPLES / f"{codec.FORMAT}.json").open("x") as file:
-        print(json.dumps(contents(busy_stage().backend), indent=1), file=file)
+    sample = SAMPLES / f"{codec.FORMAT}.json"
+    if sample.exists():
+        sys.exit(f"Format {codec.FORMAT} has its sample, which never changes; raise FORMAT first.")
+    sample.write_text(json.dumps(contents(busy_stage().backend), indent=1) + "\n")
