@@ -27,6 +27,7 @@ TITLES = {
     "turnover": "Years of turnover",
     "wide_rows": "Rows that span subscriptions",
     "roll_out": "A policy roll-out",
+    "storage_calls": "Calls to storage",
     "start_up": "Starting",
     "moving_in": "Moving in",
     "report_page": "The report in a browser",
