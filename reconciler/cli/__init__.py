@@ -6,6 +6,7 @@ import gc
 import io
 import logging
 import os
+import signal
 import sys
 from difflib import get_close_matches
 from importlib import import_module
@@ -108,9 +109,13 @@ class _Commands(click.Group):
         try:
             return super().__call__(*args, **kwargs)
         except SystemExit as end:
-            # Python would wait for every call in flight, and `plan` has no write among them.
-            if end.code == INTERRUPTED and sys.argv[1:2] == ["plan"]:
+            if end.code != INTERRUPTED:
+                raise
+            # Python would wait for every call in flight, and only `run` leaves writes among them.
+            if sys.argv[1:2] != ["run"]:
                 os._exit(INTERRUPTED)
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            click.echo("Finishing the calls under way; press Ctrl-C again to stop now.", err=True)
             raise
 
     def main(self, *args: Any, **kwargs: Any) -> Any:

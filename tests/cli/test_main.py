@@ -2,6 +2,7 @@
 
 import ast
 import os
+import signal
 import subprocess
 import sys
 from importlib.metadata import version
@@ -152,7 +153,7 @@ def test_a_console_that_lacks_a_character_still_gets_the_line(encoding):
 
 
 INTERRUPT_A_CALL_THAT_HANGS = """
-import signal, threading
+import signal, sys, threading
 from reconciler.cli import main
 from reconciler.service.runtime import in_threads
 from tests.support.world import World
@@ -170,13 +171,25 @@ world.settle()
 world.tenant.fault = hang
 runtime = world.stage.command_runtime()
 runtime.side_by_side = in_threads
+sys.argv = [world.sub if each == "SCOPE" else each for each in sys.argv]
 main(obj=runtime)
 """
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot signal one thread.")
-def test_ctrl_c_ends_plan_although_a_call_hangs():
-    command = [sys.executable, "-c", INTERRUPT_A_CALL_THAT_HANGS, "plan"]
+@pytest.mark.parametrize("arguments", ["plan", "scan --scope SCOPE", "adopt --scope SCOPE"])
+def test_ctrl_c_ends_a_command_although_a_read_hangs(arguments):
+    command = [sys.executable, "-c", INTERRUPT_A_CALL_THAT_HANGS, *arguments.split()]
     root = Path(__file__).parents[2]
     done = subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr.strip()) == (130, "Interrupted.")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot signal one thread.")
+def test_run_waits_for_its_calls_until_a_second_ctrl_c():
+    command = [sys.executable, "-c", INTERRUPT_A_CALL_THAT_HANGS, "run"]
+    root = Path(__file__).parents[2]
+    with subprocess.Popen(command, cwd=root, stderr=subprocess.PIPE, text=True) as process:
+        assert any("Ctrl-C again" in line for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        assert (process.stderr.read(), process.wait()) == ("", -signal.SIGINT)
