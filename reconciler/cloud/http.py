@@ -257,11 +257,13 @@ class JsonApi:
             "policies": [_DecodeSuccess(), *self._policies()],
         }
 
-    def wait_out(self, refusal: Refusal, so_far: timedelta, url: str = "") -> timedelta:
+    def wait_out(
+        self, refusal: Refusal, so_far: timedelta, url: str = "", since: datetime | None = None
+    ) -> timedelta:
         """In a command, wait as a throttled read is asked to. Returns how long, or zero."""
         if self._long_waits is None:
             return timedelta()
-        return self._long_waits.wait(refusal, so_far, for_pim=is_pim(url))
+        return self._long_waits.wait(refusal, so_far, since, for_pim=is_pim(url))
 
     def _policies(self) -> list[Any]:
         """The steps of a new pipeline. PIM's comes late, so that it counts only calls in flight."""
@@ -286,12 +288,12 @@ class JsonApi:
 
     def _waiting_out(self, url: str, read: Callable[[], _Reply]) -> _Reply:
         """Make the read, and make it again for as long as a command waits out throttling."""
-        waited = timedelta()
+        started, waited = self._clock(), timedelta()
         while True:
             try:
                 return read()
             except AzureError as error:
-                if not (wait := self.wait_out(error.as_refusal(), waited, url)):
+                if not (wait := self.wait_out(error.as_refusal(), waited, url, started)):
                     raise
                 waited += wait
 

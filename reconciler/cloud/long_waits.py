@@ -32,8 +32,13 @@ class LongWaits:
         self._lock = threading.Lock()
         self._quiet_until = self._given_up_until = clock()
 
-    def wait(self, refusal: Refusal, so_far: timedelta, *, for_pim: bool) -> timedelta:
-        """Wait before a read is tried again, and return for how long: zero if it should not be."""
+    def wait(
+        self, refusal: Refusal, so_far: timedelta, since: datetime | None, *, for_pim: bool
+    ) -> timedelta:
+        """Wait before a read is tried again, and return for how long: zero if it should not be.
+
+        `so_far` sums the read's earlier waits here, and `since` is when it began.
+        """
         wait = growing(so_far, _SECOND, 30 * _SECOND)
         if refusal.retry_after is not None:
             wait = max(1, min(refusal.retry_after, 3600)) * _SECOND
@@ -43,7 +48,7 @@ class LongWaits:
             notice = "Waiting a few seconds: PIM asks for a licence, as it also does to throttle."
         elif refusal.status != 429 or self._clock() < self._given_up_until:
             return timedelta()
-        elif so_far + wait > LONGEST:
+        elif so_far + wait > LONGEST or (for_pim and since and self._has_queued_in_vain(since)):
             self._give_up(for_pim)
             return timedelta()
         else:
@@ -51,6 +56,10 @@ class LongWaits:
         self._tell_now_and_then(notice)
         self._sleep(wait.total_seconds())
         return wait
+
+    def _has_queued_in_vain(self, since: datetime) -> bool:
+        """Whether the read's time has gone in PIM's queue, while PIM answered no other either."""
+        return self._clock() - since > LONGEST and not self._pim.has_answered_within(LONGEST)
 
     def _give_up(self, for_pim: bool) -> None:
         """Keep the reads that are still to come from each waiting as long again."""

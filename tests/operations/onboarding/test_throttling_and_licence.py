@@ -45,6 +45,21 @@ def test_a_command_gives_up_after_minutes_however_many_subscriptions_there_are(e
     assert estate.tenant.clock() - estate.now < timedelta(minutes=3)
 
 
+def test_the_time_that_refusals_take_counts_while_pim_answers_nothing(estate):
+    def refuse_slowly(request):
+        if not request.is_pim:
+            return None
+        # As for a read that queues behind many others.
+        estate.tenant.clock.advance(timedelta(seconds=40))
+        return Fault.throttle(5)
+
+    estate.tenant.fault = refuse_slowly
+    result = estate.run("scan", "--scope", estate.sub)
+    assert result.exit_code == 1
+    assert "Try again in a few minutes" in result.stderr
+    assert estate.tenant.clock() - estate.now < timedelta(minutes=3)
+
+
 @pytest.mark.parametrize("position", ["retry_after", "licence"])
 def test_a_management_group_is_scanned_whole_under_pims_own_limit(estate, position):
     estate.tenant.switches.pim_throttle = position
