@@ -13,7 +13,7 @@ from reconciler.cloud.session import new_session
 from reconciler.core.ids import RowId
 from reconciler.core.problems import Problem
 from reconciler.demo.example import Example
-from reconciler.demo.stage import Stage
+from reconciler.demo.stage import MINUTE, Stage
 from reconciler.demo.tour import PAST, Tour
 from reconciler.notify import card_text
 from reconciler.sandbox import SimClock, azurite, serve
@@ -158,6 +158,8 @@ def _run_first_hours(example: Example, environment: dict[str, str], tour: Tour |
     stage.put(*example.scopes_row, Scope=example.company, Mode="enforce")
     # The standing access that it has taken over by then is kept, and raises no hold.
     stage.step()
+    # Edits are dated by the tick, and the history needs these two in their order.
+    stage.clock.advance(MINUTE)
     owner = example.cells("eligible", example.production, "Owner", "group:incident")
     held = RowId("Assignments", "security", "incident")
     if tour:

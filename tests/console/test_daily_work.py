@@ -78,6 +78,12 @@ def test_doctor_passes_the_sandboxs_console(desk):
     assert [each.state for each in check_table_writers(runtime)] == ["ok"]
 
 
+def test_the_sandboxs_history_has_each_rows_edits_in_one_order(desk):
+    entries = desk.running.stage.store.audit.between()
+    edits = [(each.rows, each.at) for each in entries if each.kind == "row"]
+    assert len(set(edits)) == len(edits) > 0
+
+
 def test_an_engineer_mends_a_row_revokes_a_stray_grant_and_gives_access(desk):
     development, production = desk.example.development, desk.example.production
     desk.sign_in("Platform engineer")
