@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from importlib.metadata import version
 from pathlib import Path
 
@@ -190,6 +191,10 @@ def test_run_waits_for_its_calls_until_a_second_ctrl_c():
     command = [sys.executable, "-c", INTERRUPT_A_CALL_THAT_HANGS, "run"]
     root = Path(__file__).parents[2]
     with subprocess.Popen(command, cwd=root, stderr=subprocess.PIPE, text=True) as process:
-        assert any("Ctrl-C again" in line for line in process.stderr)
+        if_it_hangs = threading.Timer(60, process.kill)
+        if_it_hangs.start()
+        is_told = any("Ctrl-C again" in line for line in process.stderr)
         process.send_signal(signal.SIGINT)
-        assert (process.stderr.read(), process.wait()) == ("", -signal.SIGINT)
+        rest = process.stderr.read()
+        if_it_hangs.cancel()
+    assert (is_told, rest, process.returncode) == (True, "", -signal.SIGINT)
