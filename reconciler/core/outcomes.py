@@ -68,12 +68,10 @@ def after_shard_is_gone(ledger: Ledger, now: datetime) -> Ledger:
     """The ledger of a shard that was deleted or cancelled.
 
     The records are kept. Should the shard return, its grants count as new, except that a revoked
-    grant stays revoked.
+    grant stays revoked, and one that is back with less than it had has been cut.
     """
     kept = {
-        text: replace(
-            record, had=False, ends=None, extent=None, life=records.ended(record, now).life
-        )
+        text: replace(record, had=False, ends=None, life=records.ended(record, now).life)
         for text, record in ledger.records.items()
         if not record.revoked_since
     }

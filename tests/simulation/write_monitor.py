@@ -95,6 +95,8 @@ class WriteMonitor:
         if changes:
             run.trace.count("write", _name_of(key, changes))
             run.audit_trail.made(key)
+            if _name_of(key, changes) == "removal" and not 200 <= call.status < 300:
+                memory.containment.note_unanswered_removal(key)
         elif idle:
             raise BrokenPromise(2, f"A write to {key} was sent, though nothing was due.")
         if not 200 <= call.status < 300 and not changes:

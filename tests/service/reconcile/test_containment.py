@@ -327,6 +327,61 @@ def test_a_shorter_term_that_azure_gives_our_own_request_is_no_cut(world):
     assert row.says == ("ok", "in-sync")
 
 
+def cancel_and_enable(world):
+    world.tenant.cancel_subscription(world.sub)
+    world.play(2 * HOUR)
+    world.tenant.restore_scope(world.sub)
+
+
+@pytest.mark.parametrize("role", ["Owner", "Reader"])
+@pytest.mark.parametrize("type_", GRANT_TYPES)
+def test_a_condition_added_as_a_cancelled_subscription_returns_stays(world, type_, role):
+    row = granted(world, Type=type_, Role=role)
+    cancel_and_enable(world)
+    by_hand(row, condition=CONDITION)
+    world.play(2 * HOUR)
+    assert (row.live.condition, row.says) == (CONDITION, ("held", "revoked"))
+    world.raise_and_release()
+    assert (row.live.condition, row.says) == (None, ("ok", "in-sync"))
+
+
+def test_an_end_brought_forward_as_a_cancelled_subscription_returns_stays(world):
+    row = granted(world)
+    cancel_and_enable(world)
+    by_hand(row, end=world.clock() + 5 * HOUR)
+    world.play(HOUR)
+    world.play(DAY)
+    assert (row.live, row.says) == (None, ("held", "revoked"))
+
+
+@pytest.mark.parametrize("type_", GRANT_TYPES)
+def test_a_grant_that_returns_unchanged_with_its_subscription_was_not_cut(world, type_):
+    row = granted(world, Type=type_)
+    cancel_and_enable(world)
+    world.play(2 * HOUR)
+    assert (row.says, len(world.writes)) == (("ok", "in-sync"), 1)
+
+
+@pytest.mark.parametrize(
+    ("outage", "says"), [(30 * MINUTE, ("ok", "in-sync")), (2 * HOUR, ("held", "revoked"))]
+)
+def test_our_removal_counts_as_a_revocation_if_azure_is_silent_on_it_for_an_hour(
+    world, tenant, outage, says
+):
+    row = granted(world)
+    world.on_writes(Fault.lost_reply())
+    row.edit(State="absent")
+    world.step()
+    assert not row.live
+    tenant.fault = lambda _: Fault.fail(503)
+    world.play(outage)
+    tenant.fault = None
+    world.play(HOUR)
+    row.edit(State="present")
+    world.play(HOUR)
+    assert (row.says, bool(row.live)) == (says, says[0] == "ok")
+
+
 def test_a_cut_that_a_fast_clock_has_dated_in_the_future_counts_from_now():
     ahead = GrantRecord(cut=Cut(NOW + DAY, NOW + 2 * DAY), extent=Extent(NOW + DAY))
     record = ledger_as_of(Ledger({"grant": ahead}), NOW).records["grant"]

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from tests.simulation.keys_and_times import MINUTE
+from tests.simulation.keys_and_times import HOUR, MINUTE, is_entra
 from tests.simulation.oracle import other_kind
 from tests.simulation.oracle.actual_state import same_condition
 from tests.simulation.oracle.leavers import REMEMBERED
@@ -25,6 +25,8 @@ class Containment:
         self._cuts = {}
         # When somebody else last did what the service may take for a cut.
         self._narrowed_at = {}
+        # When the service removed a grant and got an error for it, until it must know better.
+        self._unanswered_removals = {}
 
     def holds_revoked(self, key, desired):
         default = "restore" if key.principal == self._actual.estate.team else "hold"
@@ -63,6 +65,9 @@ class Containment:
             if (new.end and outlasts(old, new.end)) or (new.condition and not old.condition):
                 self._note_narrowed(key)
 
+    def note_unanswered_removal(self, key):
+        self._unanswered_removals[key] = self._clock()
+
     def after_write(self, key):
         """A write in the blind spot, or one that was allowed, may have ended the cut."""
         if key in self._cuts and self._undoes(key, self._memory.picture.grants.get(key)):
@@ -73,6 +78,11 @@ class Containment:
         for key, cut in list(self._cuts.items()):
             if now > cut.at + REMEMBERED or not self._actual.is_usable(key.scope):
                 del self._cuts[key]
+        for key, at in list(self._unanswered_removals.items()):
+            if memory.is_settled:
+                del self._unanswered_removals[key]
+            elif now >= at + HOUR and is_entra(key.scope) and "graph" in memory.outages:
+                memory.may_be_revoked.setdefault(key, now)
         for key, since in list(memory.may_be_revoked.items()):
             # What a forgotten revocation has held stays held.
             if now < since + REMEMBERED and self._is_surely_restored(key, since):

@@ -33,7 +33,7 @@ def with_cut(case: GrantCase, now: datetime) -> GrantRecord:
     record, live, write = case.record, case.live, case.last_write
     known = record.extent
     # A write whose outcome is unknown may be what narrowed it.
-    if not (live and known and record.had) or case.is_unanswered:
+    if not (live and known) or case.is_unanswered:
         return record
     seen = extent_of(live)
     if known.has_like_twins and not live.twins:
@@ -52,7 +52,8 @@ def with_cut(case: GrantCase, now: datetime) -> GrantRecord:
         cut = replace(cut, deepened_at=now)
     is_narrower = cut.end or cut.condition
     if is_narrower and (record.cut or not _is_as_asked(cut, case, live)):
-        return replace(record, cut=cut)
+        # `had` is not set on a grant that is back with its cancelled subscription.
+        return replace(record, cut=cut, had=True)
     return replace(record, extent=seen, cut=None)
 
 
