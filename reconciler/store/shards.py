@@ -72,6 +72,10 @@ class ShardState(Struct, frozen=True, omit_defaults=True):
         """Whether the last pass began in the future, as on a machine whose clock is fast."""
         return self.started > now + _CLOCK_SKEW
 
+    def began_since(self, moment: datetime, now: datetime) -> bool:
+        """Whether the last pass began then or later. A time from a wrong clock shows nothing."""
+        return self.started >= moment and not is_future(self.started, now)
+
     def has_seen(self, kind: str, moment: datetime) -> bool:
         """Whether a pass has read this kind of fact since that moment."""
         seen = self.refreshed.get(kind) if kind else self.started

@@ -32,7 +32,7 @@ def queue_due_shards(
         if not _is_due(state, inputs_mark, now):
             continue
         last = tick_state.queued.get(shard, QueuedPass(now, ""))
-        pass_ran = state is not None and state.started >= last.at
+        pass_ran = state is not None and state.began_since(last.at, now)
         if last.inputs_mark == inputs_mark:
             if not pass_ran and now < last.at + _QUEUE_AGAIN:
                 queued[shard] = last
@@ -55,7 +55,9 @@ def unanswered_shards(
     return {
         shard
         for shard, last in tick_state.queued.items()
-        if shard in states and states[shard].started < last.at <= now - _QUEUE_AGAIN
+        if shard in states
+        and last.at <= now - _QUEUE_AGAIN
+        and not states[shard].began_since(last.at, now)
     }
 
 

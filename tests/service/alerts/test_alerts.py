@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from reconciler.operations.approve import holds, release
 from reconciler.operations.pause import pause, resume
@@ -307,6 +308,16 @@ def test_a_poison_message_is_told_and_clears_with_the_shards_next_pass(estate):
     estate.play(HOUR)
     assert estate.titles() == ["Cleared: A pass keeps crashing"]
     assert run_notify.poisoned(estate.laptop()).keys() == {""}
+
+
+def test_a_pass_dated_in_the_future_clears_no_poison_message(estate):
+    estate.step()
+    store, queues = estate.stage.store, estate.stage.backend.queues
+    store.shards.put(replace(store.shards.get(estate.sub), started=estate.clock() + 365 * DAY))
+    store.queue.send(Work(estate.sub, estate.clock()))
+    queues.send(names.POISON_QUEUE, queues.receive(names.QUEUE, MINUTE).text)
+    estate.stage.notify()
+    assert run_notify.poisoned(estate.laptop()).keys() == {estate.sub}
 
 
 def test_a_timer_that_has_stopped_is_told(estate):

@@ -3,12 +3,13 @@
 from contextlib import nullcontext
 
 import pytest
+from msgspec.structs import replace
 
 from reconciler.demo.stage import Stage
 from reconciler.service.tick import run_tick
 from reconciler.store import names
 from reconciler.store.shard_names import shard_name
-from tests.support.world import HOUR, MINUTE
+from tests.support.world import DAY, HOUR, MINUTE
 
 
 @pytest.mark.parametrize("mishap", ["deleted", "damaged", "put back"])
@@ -28,6 +29,33 @@ def test_a_snapshot_that_is_not_the_one_saved_is_written_again(world, mishap):
     assert grant.live
     assert not grant.gaps
     assert grant.says == ("ok", "in-sync")
+
+
+def date_the_last_pass_a_year_ahead(world):
+    state = world.store.shards.get(world.sub)
+    world.store.shards.put(replace(state, started=state.started + 365 * DAY))
+
+
+def test_a_pass_dated_in_the_future_does_not_vouch_for_a_damaged_snapshot(world):
+    grant = world.declare(Duration="2h")
+    world.settle()
+    world.storage.blobs.write(names.SNAPSHOTS, f"shards/{shard_name(world.sub)}.json", b"?")
+    date_the_last_pass_a_year_ahead(world)
+    with world.stage.expect_stopped_pass():
+        for _ in range(18):
+            world.skip(10 * MINUTE)
+    assert not grant.gaps
+    assert grant.says == ("ok", "in-sync")
+
+
+def test_a_pass_dated_in_the_future_does_not_hide_that_none_has_followed(world):
+    grant = world.declare()
+    world.settle()
+    date_the_last_pass_a_year_ahead(world)
+    for _ in range(2):
+        world.clock.advance(10 * MINUTE)
+        world.stage.tick()
+    assert grant.says[1] == "unconfirmed"
 
 
 def test_a_fault_in_reading_the_tables_does_not_stop_renewals(world, monkeypatch):
