@@ -5,10 +5,13 @@ from msgspec import structs
 from reconciler.core.status.view import View
 from reconciler.service.alerts import enqueue
 from reconciler.service.runtime import Runtime
+from reconciler.store.backend import Lease
 from reconciler.store.documents import Stored
 
 
-def publish(runtime: Runtime, view: View, stored: Stored[View], published: str | None) -> str:
+def publish(
+    runtime: Runtime, view: View, stored: Stored[View], published: str | None, lease: Lease
+) -> str:
     """Write what has changed since the `stored` view, and return the view's etag.
 
     The caller keeps that etag, and passes it as `published` next time. If it is not the stored
@@ -27,4 +30,12 @@ def publish(runtime: Runtime, view: View, stored: Stored[View], published: str |
     etag = runtime.store.records.save_view(view, etag)
     enqueue.request_check_if_changed(runtime, view, before if last_was_finished else None)
     runtime.store.statuses.put(view.shard, changed, runtime.clock())
+    if not lease.held():
+        _write_as_stored(runtime, view.shard)
     return etag
+
+
+def _write_as_stored(runtime: Runtime, shard: str) -> None:
+    """Put right the statuses of a worker that came in between, which ours may have replaced."""
+    view = runtime.store.records.stored_view(shard).value
+    runtime.store.statuses.put(shard, view.statuses, runtime.clock())

@@ -109,7 +109,7 @@ class PassRecorder:
         if _is_new(result.view, planner.last_view.value):
             _forget_published(self.runtime, planner.last_pass)
         published = publish(
-            self.runtime, result.view, planner.last_view, planner.last_pass.published
+            self.runtime, result.view, planner.last_view, planner.last_pass.published, self.lease
         )
         if journal.failure:
             raise journal.failure
@@ -176,7 +176,9 @@ class PassRecorder:
         return state
 
 
-def record_stopped(runtime: Runtime, snapshot: Snapshot, error: UnreadableData) -> PassResult:
+def record_stopped(
+    runtime: Runtime, snapshot: Snapshot, error: UnreadableData, lease: Lease
+) -> PassResult:
     """Report that a shard's stored data cannot be opened, without overwriting that data."""
     log.error("%s", error)
     store = runtime.store
@@ -191,7 +193,7 @@ def record_stopped(runtime: Runtime, snapshot: Snapshot, error: UnreadableData) 
     if _is_new(result.view, before.value):
         with suppress(NewerFormat):
             _forget_published(runtime, store.shards.get(snapshot.shard))
-        publish(runtime, result.view, before, None)
+        publish(runtime, result.view, before, None, lease)
     return result
 
 

@@ -48,7 +48,7 @@ def run_pass(
             planner = ShardPlanner(runtime, snapshot, service, started, pin_names=True)
             watcher = Watcher(runtime, planner.last_pass, started)
         except UnreadableData as error:
-            return record_stopped(runtime, snapshot, error)
+            return record_stopped(runtime, snapshot, error, lease)
 
         planner.journal.on_accepted = watcher.wrote
         recorder = PassRecorder(runtime, planner, watcher, lease, service, snapshot_mark, for_event)

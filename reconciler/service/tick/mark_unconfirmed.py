@@ -8,6 +8,7 @@ from msgspec import structs
 from reconciler.core.status.unconfirmed import as_unconfirmed, is_unconfirmed
 from reconciler.service.publish import publish
 from reconciler.service.runtime import Runtime
+from reconciler.store.backend import Lease
 from reconciler.store.codec import NewerFormat
 from reconciler.store.shard_names import shard_name
 from reconciler.store.shards import ShardState
@@ -28,21 +29,14 @@ def mark_unconfirmed(
         with runtime.store.lease(shard_name(shard)) as lease, suppress(NewerFormat):
             # A pass may have finished since the states were read.
             if lease and runtime.store.shards.get(shard) == states[shard]:
-                _mark(runtime, states[shard])
+                _mark(runtime, states[shard], lease)
                 tick_state.unconfirmed |= {shard}
-                if not lease.held():
-                    _write_as_stored(runtime, shard)
 
 
-def _mark(runtime: Runtime, state: ShardState) -> None:
+def _mark(runtime: Runtime, state: ShardState, lease: Lease) -> None:
     stored = runtime.store.records.stored_view(state.shard)
     # The rows of a shard that could not be read say so already.
     if not stored.value.trouble:
         statuses = tuple(map(as_unconfirmed, stored.value.statuses))
-        publish(runtime, structs.replace(stored.value, statuses=statuses), stored, state.published)
-
-
-def _write_as_stored(runtime: Runtime, shard: str) -> None:
-    """Put right the statuses of a pass that came in between, which the marks may have replaced."""
-    view = runtime.store.records.stored_view(shard).value
-    runtime.store.statuses.put(shard, view.statuses, runtime.clock())
+        marked = structs.replace(stored.value, statuses=statuses)
+        publish(runtime, marked, stored, state.published, lease)

@@ -28,7 +28,7 @@ def retire_unused_shards(
             if lease is None:
                 continue
             # An empty view clears the shard's alerts.
-            publish(runtime, View(shard), store.records.stored_view(shard), None)
+            publish(runtime, View(shard), store.records.stored_view(shard), None, lease)
             # Should this stop half way, the next tick puts the snapshot back and tries again.
             tick_state.invalidate_snapshot(shard)
             store.snapshots.save_tick_state(tick_state)

@@ -79,7 +79,9 @@ def tick(runtime: Runtime, *, read: bool = True, wake: bool = True) -> Ticked | 
             _report_unknown_shards(runtime, tick_state)
             retire_unused_shards(runtime, tick_state, states)
             mark_unconfirmed(runtime, tick_state, states, unanswered)
-            tenant_status.publish_tenant_view(runtime, tick_state, states, heartbeat.row_effects)
+            tenant_status.publish_tenant_view(
+                runtime, tick_state, states, heartbeat.row_effects, lease
+            )
             repair_statuses(runtime, tick_state)
             prune_pins(runtime, tick_state)
             store.pause.delete_lifted_copy()

@@ -19,6 +19,7 @@ from reconciler.core.tables.snapshot import WIDE, Row
 from reconciler.service.publish import publish
 from reconciler.service.runtime import Runtime
 from reconciler.store import codec
+from reconciler.store.backend import Lease
 from reconciler.store.pattern_parts import StoredParts
 from reconciler.store.shards import ShardState
 from reconciler.store.snapshots import PublishedView, TickState
@@ -93,6 +94,7 @@ def publish_tenant_view(
     tick_state: TickState,
     states: Mapping[str, ShardState],
     effects: TenantEffects,
+    lease: Lease,
 ) -> None:
     """Work out the tenant's view from the shards' states, and publish it if it has changed."""
     have_reported = all_have_reported(tick_state, states, runtime.clock())
@@ -118,7 +120,7 @@ def publish_tenant_view(
         last_etag = tick_state.published.etag
         tick_state.published = PublishedView("", last_etag)
         runtime.store.snapshots.save_tick_state(tick_state)
-        etag = publish(runtime, view, runtime.store.records.stored_view(""), last_etag)
+        etag = publish(runtime, view, runtime.store.records.stored_view(""), last_etag, lease)
         tick_state.published = PublishedView(mark, etag)
     if pattern_parts.is_whole:
         tick_state.published_from = sources

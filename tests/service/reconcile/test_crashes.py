@@ -5,6 +5,7 @@ from itertools import count
 
 import pytest
 
+from reconciler.demo.stage import Stage
 from reconciler.operations.pause import pause, resume
 from reconciler.operations.run import run_all
 from reconciler.sandbox import Fault
@@ -189,6 +190,29 @@ def test_a_worker_that_stalls_and_loses_its_lease_doubles_nothing(clean, number)
     assert [type(failure) for failure in world.stage.failures] == [Conflict]
     assert not results[0].busy
     assert ending(world) == clean
+
+
+def test_a_worker_that_stalls_while_it_writes_statuses_leaves_the_newer_ones(world, tenant):
+    row = world.declare()
+    world.settle()
+    other, stalls = Stage(tenant, world.storage), []
+
+    def be_overtaken(call, method, *args):
+        if (method, *args[:1]) == ("put_many", "AssignmentsStatus") and not stalls:
+            stalls.append(world.clock())
+            for lease in world.storage.blobs.leases():
+                world.storage.blobs.lose_lease(*lease)
+            tenant.fault = None
+            other.play(20 * MINUTE, 5 * MINUTE)
+            world.declare("later", Role="Contributor")
+            other.play(20 * MINUTE, 5 * MINUTE)
+        return call()
+
+    world.around_storage(be_overtaken)
+    world.on_reads(Fault.fail(403), "roleEligibilitySchedules")
+    for _ in range(4):
+        world.skip(15 * MINUTE)
+    assert (len(stalls), row.says) == (1, ("ok", "in-sync"))
 
 
 def test_a_pause_takes_effect_in_the_middle_of_a_pass():
