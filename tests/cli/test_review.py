@@ -4,6 +4,7 @@ import json
 from unittest.mock import patch
 
 import pytest
+from msgspec.structs import replace
 
 from reconciler.sandbox import Fault
 from reconciler.store.backend import Entity, StorageError
@@ -247,6 +248,13 @@ def test_a_decision_is_in_history_with_its_reviewer(world):
     [entry] = (each for each in entries if each["action"] == "keep")
     assert entry["actor"].startswith("rita@") and entry["justification"] == "Still on call"
     assert "keep eligible Reader for web-oncall" in said(world.run("history", "--row", "grant"))
+
+
+def test_a_pass_dated_in_the_future_is_none_since_a_drop(world):
+    world.decide("drop", world.grant, person=world.user)
+    state = world.store.shards.get(world.sub)
+    world.store.shards.put(replace(state, started=state.started + 365 * DAY))
+    assert evidence(world)[0]["outcome"] == "Not removed yet: no pass has run since."
 
 
 def test_a_drop_sets_absent_under_the_reviewers_name_and_the_evidence_follows_it(world):
