@@ -60,6 +60,11 @@ class ActualState:
         role = self.role(name)
         return [name, role.name] if role else [name]
 
+    def labels_of(self, name):
+        """What a card may call a role: its id too, if a short list has left the role out."""
+        role = self.role(name)
+        return [*self.names_of(name), role.id] if role else [name]
+
     def key_of(self, grant):
         return Key(grant.type, grant.scope, self.role_name(grant.role), grant.principal)
 

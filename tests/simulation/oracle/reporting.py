@@ -165,7 +165,8 @@ class Reporting:
         row, actual, subjects = self._memory.desired.rows[id_], self._memory.actual, set()
         if id_.table != "Assignments":
             return False
-        whats = [""] if row.scope == "*" else [f"{row.type} {n}" for n in actual.names_of(row.role)]
+        whats = [f"{row.type} {label}" for label in actual.labels_of(row.role)]
+        whats = [""] if row.scope == "*" else whats
         # Graph gives no names to a service that may not read the directory.
         whos = actual.tenant.principal(row.principal).name, row.principal
         labels = [f"{what} for {who} at ".lower() for what in whats for who in whos]
