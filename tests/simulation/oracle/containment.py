@@ -79,10 +79,11 @@ class Containment:
             if now > cut.at + REMEMBERED or not self._actual.is_usable(key.scope):
                 del self._cuts[key]
         for key, at in list(self._unanswered_removals.items()):
-            if memory.is_settled:
-                del self._unanswered_removals[key]
-            elif now >= at + HOUR and is_entra(key.scope) and "graph" in memory.outages:
+            is_given_up = now >= at + HOUR
+            if is_given_up and is_entra(key.scope) and "graph" in memory.outages:
                 memory.may_be_revoked.setdefault(key, now)
+            if is_given_up or memory.is_settled:
+                del self._unanswered_removals[key]
         for key, since in list(memory.may_be_revoked.items()):
             # What a forgotten revocation has held stays held.
             if now < since + REMEMBERED and self._is_surely_restored(key, since):
