@@ -24,6 +24,8 @@ Phase = Literal["new", "reminder", "overdue", "cleared", "changed"]
 CLOSING: tuple[Phase, ...] = ("cleared", "changed")
 WRITES_KEPT_FOR = timedelta(days=30)
 _VERSIONS_KEPT = 8
+# A problem that comes back is news again, once another has stood in its place for this long.
+_FORGOTTEN_AFTER = timedelta(days=1)
 # A pass may find a grant gone a moment before the clock says that it has ended.
 _SLACK = timedelta(minutes=1)
 
@@ -215,6 +217,8 @@ def _track(old: TrackedIssue | None, issue: Issue, now: datetime) -> TrackedIssu
     # One kind of waiting after another is one long wait.
     still_waiting = old.topic and topic.delay and TOPICS[old.topic].delay
     since = old.since if old.topic == issue.topic or still_waiting else now
+    if old.topic not in ("", issue.topic) and now >= old.since + _FORGOTTEN_AFTER:
+        old = replace(old, told=tuple(each for each in old.told if each != _version(issue)))
     if old.last_told and issue.hold:
         # A hold gets another id when a change joins it, and is approved under that.
         old = replace(old, last_told=replace(old.last_told, hold=issue.hold))

@@ -70,6 +70,14 @@ def test_the_wait_starts_afresh_after_a_long_hold(teller):
     assert teller.see(FINE) == ["cleared privileged"]
 
 
+@pytest.mark.parametrize(("between", "sent"), [(23 * HOUR, []), (DAY, ["new too-many-removals"])])
+def test_a_problem_that_comes_back_after_a_day_of_another_is_news_again(teller, between, sent):
+    held = view(entry(Reason.TOO_MANY_REMOVALS))
+    teller.see(held, HOUR)
+    teller.see(LOCKED, between)
+    assert teller.see(held) == sent
+
+
 def test_a_failure_that_is_tried_again_and_again_is_not_repeated(teller):
     failed = view(entry(Reason.NOT_APPLIED))
     sent = [a for _ in range(20) for seen in (IN_FLIGHT, failed) for a in teller.see(seen, HOUR)]
