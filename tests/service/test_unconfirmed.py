@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from reconciler.service.reconcile.run_pass import run_pass
 from reconciler.store.shard_names import shard_name
 from tests.support import card_checks
@@ -98,3 +100,35 @@ def test_a_tick_that_stalls_while_it_marks_does_not_undo_a_pass(world):
     world.around_storage(around)
     run_without_passes(world, 70)
     assert (len(stalls), grant.says) == (1, ("ok", "in-sync"))
+
+
+def test_a_row_that_has_moved_keeps_the_status_from_its_new_shard(world):
+    other, stays = world.add_subscription(), world.declare("stays", Role="Contributor")
+    moves = world.declare("moves")
+    world.settle()
+    moves.edit(Scope=other)
+    for _ in range(3):
+        run_without_passes(world, 5)
+        run_pass(world.stage.runtime, other)
+    run_without_passes(world, 40)
+    run_pass(world.stage.runtime, other)
+    run_without_passes(world, 20)
+    assert (stays.says[1], moves.says[1]) == ("unconfirmed", "in-sync")
+
+
+@pytest.mark.parametrize("mishap", ["deleted", "damaged"])
+def test_rows_are_marked_although_their_snapshot_is_lost(world, mishap):
+    grant, _, _ = declare_rows(world)
+    name = f"shards/{shard_name(world.sub)}.json"
+
+    def around(call, method, *args):
+        if (method, *args) == ("read", "snapshots", name):
+            if mishap == "deleted":
+                world.storage.blobs.delete("snapshots", name)
+            else:
+                world.storage.blobs.write("snapshots", name, b"?")
+        return call()
+
+    world.around_storage(around)
+    run_without_passes(world, 70)
+    assert grant.says[1] == "unconfirmed"

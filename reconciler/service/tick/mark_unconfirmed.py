@@ -5,11 +5,12 @@ from contextlib import suppress
 
 from msgspec import structs
 
+from reconciler.core.ids import RowId
 from reconciler.core.status.unconfirmed import as_unconfirmed, is_unconfirmed
 from reconciler.service.publish import publish
 from reconciler.service.runtime import Runtime
 from reconciler.store.backend import Lease
-from reconciler.store.codec import NewerFormat
+from reconciler.store.codec import NewerFormat, UnreadableData
 from reconciler.store.shard_names import shard_name
 from reconciler.store.shards import ShardState
 from reconciler.store.snapshots import TickState
@@ -37,6 +38,17 @@ def _mark(runtime: Runtime, state: ShardState, lease: Lease) -> None:
     stored = runtime.store.records.stored_view(state.shard)
     # The rows of a shard that could not be read say so already.
     if not stored.value.trouble:
-        statuses = tuple(map(as_unconfirmed, stored.value.statuses))
+        moved = _moved_away(runtime, state.shard)
+        statuses = tuple(
+            row if row.id in moved else as_unconfirmed(row) for row in stored.value.statuses
+        )
         marked = structs.replace(stored.value, statuses=statuses)
         publish(runtime, marked, stored, state.published, lease)
+
+
+def _moved_away(runtime: Runtime, shard: str) -> set[RowId]:
+    """The rows that have left the shard, so that their status is another shard's to write."""
+    with suppress(UnreadableData):
+        if stored := runtime.store.snapshots.shard(shard):
+            return set(stored.snapshot.moved)
+    return set()
