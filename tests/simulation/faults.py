@@ -158,6 +158,9 @@ class Faults:
             memory.doubt_the_tree()
         if kind == "partial list" and label.lower().endswith(("schedules", "instances")):
             memory.last_short_grant_list = self._clock()
+            memory.doubt_new_approvals()
+        if kind == "partial list" and label.lower().endswith("schedulerequests"):
+            self._run.audit_trail.note_short_request_list()
         # These lists are kept for an hour.
         kept = ("/roledefinitions", "/resourcegroups")
         if kind == "partial list" and label.lower().endswith(kept):

@@ -47,8 +47,13 @@ class AuditTrail:
         lacks_requests = is_denied if is_entra(key.scope) else is_deleted
         has_no_request = key.type in ("rbac", "policy", "role") or lacks_requests
         if has_no_request and self._made[key]:
-            stored = self._intents()
-            self._hidden[key] += bool(stored) and key.principal in stored and key.scope in stored
+            self._hidden[key] += self._has_intent(key)
+
+    def note_short_request_list(self):
+        """A write in Entra leaves no sign while Graph omits both its request and its effect."""
+        for key in self._made:
+            if is_entra(key.scope) and self._has_intent(key):
+                self._hidden[key] = max(self._hidden[key], 1)
 
     def check_audit(self, entries):
         recorded, unconfirmed = Counter(), Counter()
@@ -70,6 +75,10 @@ class AuditTrail:
             raise BrokenPromise(6, "An intent is still open, long after the last fault.")
         if queued:
             raise BrokenPromise(2, "The queue is not empty, long after the last fault.")
+
+    def _has_intent(self, key):
+        stored = self._intents()
+        return bool(stored) and key.principal in stored and key.scope in stored
 
     def _intents(self):
         return " ".join(str(dict(row.values)) for row in self._tables.scan("Intents")).lower()

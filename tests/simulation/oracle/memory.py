@@ -178,6 +178,8 @@ class Memory:
     def set_desired(self, desired):
         now, old = self.clock(), self.desired
         self._note_spared()
+        # A command may have acted on the old rows since the last step.
+        self.may_own.update(key for key in self.grant_keys() if self._is_enforced_wish(key))
         self._note_lost_rules(old, desired)
         # The tree is read once a sweep, the tables at every tick.
         self._earlier.append((old, now if old.parents == desired.parents else now + SETTLES_IN))
@@ -251,6 +253,11 @@ class Memory:
         for key, wish in list(self.firmly_approved.items()):
             if key not in self.picture.grants and any("*" in row.scope for row in wish.rows):
                 del self.firmly_approved[key]
+
+    def doubt_new_approvals(self):
+        """A short list that hides a live grant ends its approval, if no pass has honoured that."""
+        for key in self._just_released & self.picture.grants.keys():
+            self._doubt_the_approval(key)
 
     def approved(self, hold, person):
         for key in hold.keys:
