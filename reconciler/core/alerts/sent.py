@@ -217,7 +217,9 @@ def _track(old: TrackedIssue | None, issue: Issue, now: datetime) -> TrackedIssu
     # One kind of waiting after another is one long wait.
     still_waiting = old.topic and topic.delay and TOPICS[old.topic].delay
     since = old.since if old.topic == issue.topic or still_waiting else now
-    if old.topic not in ("", issue.topic) and now >= old.since + _FORGOTTEN_AFTER:
+    is_another = old.topic not in ("", issue.topic)
+    # Kinds of waiting take turns for as long as the wait lasts, and stay told.
+    if is_another and not topic.delay and now >= old.since + _FORGOTTEN_AFTER:
         old = replace(old, told=tuple(each for each in old.told if each != _version(issue)))
     if old.last_told and issue.hold:
         # A hold gets another id when a change joins it, and is approved under that.

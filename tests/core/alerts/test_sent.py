@@ -78,6 +78,12 @@ def test_a_problem_that_comes_back_after_a_day_of_another_is_news_again(teller, 
     assert teller.see(held) == sent
 
 
+def test_kinds_of_waiting_that_take_turns_for_days_are_each_sent_once(teller):
+    turns = [view(entry(Reason.THROTTLED)), view(entry(Reason.UNAVAILABLE))] * 72
+    sent = [alert for seen in turns for alert in teller.see(seen, 30 * MINUTE)]
+    assert sorted(sent) == ["new throttled", "new unavailable"]
+
+
 def test_a_failure_that_is_tried_again_and_again_is_not_repeated(teller):
     failed = view(entry(Reason.NOT_APPLIED))
     sent = [a for _ in range(20) for seen in (IN_FLIGHT, failed) for a in teller.see(seen, HOUR)]
