@@ -1,11 +1,15 @@
 """Publishes a shard's view: stores it, writes the status tables and asks for alerts."""
 
+from contextlib import suppress
+
 from msgspec import structs
 
+from reconciler.core.ids import RowId
 from reconciler.core.status.view import View
 from reconciler.service.alerts import enqueue
 from reconciler.service.runtime import Runtime
 from reconciler.store.backend import Lease
+from reconciler.store.codec import NewerFormat
 from reconciler.store.documents import Stored
 
 
@@ -31,11 +35,13 @@ def publish(
     enqueue.request_check_if_changed(runtime, view, before if last_was_finished else None)
     runtime.store.statuses.put(view.shard, changed, runtime.clock())
     if not lease.held():
-        _write_as_stored(runtime, view.shard)
+        _write_as_stored(runtime, view.shard, {row.id for row in changed})
     return etag
 
 
-def _write_as_stored(runtime: Runtime, shard: str) -> None:
+def _write_as_stored(runtime: Runtime, shard: str, written: set[RowId]) -> None:
     """Put right the statuses of a worker that came in between, which ours may have replaced."""
-    view = runtime.store.records.stored_view(shard).value
-    runtime.store.statuses.put(shard, view.statuses, runtime.clock())
+    with suppress(NewerFormat):
+        view = runtime.store.records.stored_view(shard).value
+        rows = (row for row in view.statuses if row.id in written)
+        runtime.store.statuses.put(shard, rows, runtime.clock())

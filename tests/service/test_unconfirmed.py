@@ -132,3 +132,11 @@ def test_rows_are_marked_although_their_snapshot_is_lost(world, mishap):
     world.around_storage(around)
     run_without_passes(world, 70)
     assert grant.says[1] == "unconfirmed"
+
+
+def test_a_row_that_has_moved_is_unconfirmed_while_its_new_shard_has_no_pass(world):
+    other, row = world.add_subscription(), world.declare()
+    world.settle()
+    row.edit(Scope=other)
+    run_without_passes(world, 70)
+    assert row.says[1] == "unconfirmed"

@@ -47,8 +47,11 @@ def _mark(runtime: Runtime, state: ShardState, lease: Lease) -> None:
 
 
 def _moved_away(runtime: Runtime, shard: str) -> set[RowId]:
-    """The rows that have left the shard, so that their status is another shard's to write."""
-    with suppress(UnreadableData):
-        if stored := runtime.store.snapshots.shard(shard):
-            return set(stored.snapshot.moved)
-    return set()
+    """The rows that have left the shard, and whose status another shard has written since."""
+    try:
+        stored = runtime.store.snapshots.shard(shard)
+    except UnreadableData:
+        return set()
+    moved = stored.snapshot.moved if stored else ()
+    written = {row: runtime.store.statuses.get(row) for row in moved}
+    return {row for row, status in written.items() if status and status.shard != shard}

@@ -14,6 +14,7 @@ from reconciler.store import names
 from reconciler.store.backend import Conflict, StorageError
 from reconciler.store.pause import Pause
 from reconciler.store.queue import Work
+from reconciler.store.shard_names import shard_name
 from tests.support.world import DAY, HOUR, MINUTE, World
 
 
@@ -213,6 +214,44 @@ def test_a_worker_that_stalls_while_it_writes_statuses_leaves_the_newer_ones(wor
     for _ in range(4):
         world.skip(15 * MINUTE)
     assert (len(stalls), row.says) == (1, ("ok", "in-sync"))
+
+
+def stall_in_writing_statuses(world, meanwhile):
+    """Makes a pass that writes one new row's status, and loses its lease in doing so."""
+    stalls = []
+
+    def stall(call, method, *args):
+        if (method, *args[:1]) == ("put_many", "AssignmentsStatus") and not stalls:
+            stalls.append(world.clock())
+            world.storage.blobs.lose_lease(names.LOCKS, shard_name(world.sub))
+            meanwhile()
+        return call()
+
+    world.declare("new", Role="Contributor")
+    world.stage.tick()
+    world.around_storage(stall)
+    run_pass(world.stage.runtime, world.sub)
+    assert stalls
+
+
+def test_a_worker_that_stalls_brings_back_no_status_of_a_deleted_row(world):
+    row = world.declare()
+    world.settle()
+
+    def delete_it():
+        row.delete()
+        world.stage.tick()
+
+    stall_in_writing_statuses(world, delete_it)
+    assert row.status is None
+
+
+def test_a_worker_that_stalls_leaves_a_later_releases_view_alone(world):
+    world.settle()
+    blobs, name = world.storage.blobs, f"{shard_name(world.sub)}/view"
+    newer = b'{"format": 99, "data": {}}'
+    stall_in_writing_statuses(world, lambda: blobs.write(names.RECORDS, name, newer))
+    assert blobs.read(names.RECORDS, name).data == newer
 
 
 def test_a_pause_takes_effect_in_the_middle_of_a_pass():
