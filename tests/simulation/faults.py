@@ -158,8 +158,8 @@ class Faults:
             memory.doubt_the_tree()
         if kind == "partial list" and label.lower().endswith(("schedules", "instances")):
             memory.last_short_grant_list = self._clock()
-            memory.doubt_new_approvals()
-        if kind == "partial list" and label.lower().endswith("schedulerequests"):
+            memory.doubt_new_approvals(in_entra="/graph/" in label)
+        if kind == "partial list" and "/graph/" in label and label.endswith("ScheduleRequests"):
             self._run.audit_trail.note_short_request_list()
         # These lists are kept for an hour.
         kept = ("/roledefinitions", "/resourcegroups")

@@ -8,7 +8,15 @@ from collections import defaultdict
 from dataclasses import replace
 from datetime import timedelta
 
-from tests.simulation.keys_and_times import DAY, DIRECTORY, HOUR, MINUTE, STALEST, shard_of
+from tests.simulation.keys_and_times import (
+    DAY,
+    DIRECTORY,
+    HOUR,
+    MINUTE,
+    STALEST,
+    is_entra,
+    shard_of,
+)
 from tests.simulation.oracle.approvals import Approvals
 from tests.simulation.oracle.containment import Containment
 from tests.simulation.oracle.desired_state import DesiredState
@@ -254,10 +262,11 @@ class Memory:
             if key not in self.picture.grants and any("*" in row.scope for row in wish.rows):
                 del self.firmly_approved[key]
 
-    def doubt_new_approvals(self):
+    def doubt_new_approvals(self, *, in_entra):
         """A short list that hides a live grant ends its approval, if no pass has honoured that."""
         for key in self._just_released & self.picture.grants.keys():
-            self._doubt_the_approval(key)
+            if is_entra(key.scope) == in_entra:
+                self._doubt_the_approval(key)
 
     def approved(self, hold, person):
         for key in hold.keys:
