@@ -114,10 +114,11 @@ def _repeats(change: Change, write: Write, now: datetime) -> bool:
 def _attempt_id(change: Change) -> str:
     """A fingerprint of what a change tries to do.
 
-    An edit to the row, or the grant's lapse, changes it, and so ends the back-off.
+    An edit to the row, the grant's lapse or a cut to its end changes it, and so ends the back-off.
     """
     texts = {name: change.payload.get(name) for name in ("justification", "ticket")}
-    return fingerprint(change.action, change.terms, bool(change.basis), texts)
+    action = f"restore from {change.deadline}" if change.restores else change.action
+    return fingerprint(action, change.terms, bool(change.basis), texts)
 
 
 def _failed(

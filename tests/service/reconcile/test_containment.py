@@ -327,6 +327,24 @@ def test_a_shorter_term_that_azure_gives_our_own_request_is_no_cut(world):
     assert row.says == ("ok", "in-sync")
 
 
+@pytest.mark.parametrize("refused_for", ["an edit", "a cut"])
+def test_an_earlier_refusal_does_not_put_off_undoing_a_cut(world, tenant, refused_for):
+    row = granted(world, Principal=world.group, Condition=CONDITION)
+    world.on_writes(Fault.fail(400, "InvalidRoleAssignmentRequest"))
+    if refused_for == "an edit":
+        row.edit(Condition=OTHER_CONDITION)
+    else:
+        by_hand(row, end=world.clock() + 100 * DAY)
+    world.play(5 * DAY, HOUR)
+    refused = len(world.writes)
+    while len(world.writes) == refused:
+        world.play(HOUR)
+    tenant.fault = None
+    by_hand(row, end=world.clock() + 2 * HOUR)
+    world.play(HOUR)
+    assert (row.live.end > world.clock() + DAY, row.says) == (True, ("ok", "in-sync"))
+
+
 def cancel_and_enable(world):
     world.tenant.cancel_subscription(world.sub)
     world.play(2 * HOUR)
