@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from tests.simulation.keys_and_times import DAY, HOUR, MINUTE, PERMANENT, is_entra
+from tests.simulation.keys_and_times import DAY, DIRECTORY, HOUR, MINUTE, PERMANENT, is_entra
 from tests.simulation.oracle.actual_state import same_condition, settings_of
 from tests.simulation.rows import PolicyRow, RoleRow
 
@@ -115,7 +115,8 @@ def _need_by_rows(memory, key, now):
 def _renewal(memory, key, row, live, now):
     longest, after = memory.actual.longest(key), memory.desired.rules(key.scope).renew_after
     waits = waits_for_an_extension(memory, key)
-    if live.end and row.duration == PERMANENT and not row.until and longest is None and not waits:
+    may_be_permanent = longest is None and not _would_be_bounded(memory, key)
+    if live.end and row.duration == PERMANENT and not row.until and may_be_permanent and not waits:
         return Need("correct", now)
     coming = []
     if live.end and not (row.until and row.until <= live.end + MINUTE):
@@ -134,6 +135,16 @@ def _renewal(memory, key, row, live, now):
         coming.append(Need("renew", due))
     coming = [need for need in coming if not is_over(row, need.due + HOUR)]
     return min(coming, key=lambda need: max(need.due, now), default=None)
+
+
+def _would_be_bounded(memory, key):
+    """An observed scope is planned as if it were enforced, with its declared policy in force."""
+    if memory.desired.enforces(key.scope) or key in memory.owned_at:
+        return False
+    scope = DIRECTORY if key.scope.startswith(DIRECTORY) else key.scope
+    policy = key._replace(type="policy", scope=scope, principal="")
+    column = "EligibleMax" if key.type == "eligible" else "ActiveMax"
+    return memory.desired.policy(policy).get(column, PERMANENT) != PERMANENT
 
 
 def _longest_for(memory, key, row):
