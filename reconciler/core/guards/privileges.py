@@ -51,8 +51,9 @@ class PrivilegeTracker:
         record = replace(record, approval=self.approvals.current(case, record.approval))
         is_covered = self.approvals.covers(record.approval, case)
         record = self._with_need(record, case, is_covered)
-        # A short list of a management group takes the row and its rule away together, for a while.
-        may_apply = is_covered or (case.declared is None and case.record.had)
+        # Short lists can take the rule away for a while, together with the row or the grant.
+        is_out_of_sight = case.declared is None or case.live is None
+        may_apply = is_covered or (is_out_of_sight and case.record.had)
         was_given = may_apply and record.approval and not record.approval.predates_strict
         if not (record.needs_approval or was_given):
             record = replace(record, approval=None)

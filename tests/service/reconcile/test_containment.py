@@ -345,6 +345,20 @@ def test_an_earlier_refusal_does_not_put_off_undoing_a_cut(world, tenant, refuse
     assert (row.live.end > world.clock() + DAY, row.says) == (True, ("ok", "in-sync"))
 
 
+def test_a_grant_that_a_list_omits_while_it_is_not_privileged_keeps_its_approval(world, tenant):
+    world.rules.edit(PrivilegedRoles="Contributor", Undeclared="remove")
+    row = granted(world, Role="Contributor")
+    world.play(HOUR)
+    world.rules.edit(PrivilegedRoles="")
+    world.on_reads(Fault.partial(1.0), "roleEligibilitySchedule")
+    world.settle()
+    assert row.says == ("held", "revoked")
+    tenant.fault = None
+    world.rules.edit(PrivilegedRoles="Contributor")
+    world.play(45 * DAY)
+    assert (row.says, bool(row.live), len(world.writes)) == (("ok", "in-sync"), True, 2)
+
+
 def cancel_and_enable(world):
     world.tenant.cancel_subscription(world.sub)
     world.play(2 * HOUR)
