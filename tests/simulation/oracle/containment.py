@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from tests.simulation.keys_and_times import HOUR, MINUTE, is_entra
+from tests.simulation.keys_and_times import HOUR, MINUTE, is_entra, shard_of
 from tests.simulation.oracle import other_kind
 from tests.simulation.oracle.actual_state import same_condition
 from tests.simulation.oracle.leavers import REMEMBERED
@@ -80,7 +80,10 @@ class Containment:
                 del self._cuts[key]
         for key, at in list(self._unanswered_removals.items()):
             is_given_up = now >= at + HOUR
-            if is_given_up and is_entra(key.scope) and "graph" in memory.outages:
+            is_graph_down = is_entra(key.scope) and "graph" in memory.outages
+            if is_given_up and (
+                is_graph_down or memory.outages.get("shard") == shard_of(key.scope)
+            ):
                 memory.may_be_revoked.setdefault(key, now)
             if is_given_up or memory.is_settled:
                 del self._unanswered_removals[key]

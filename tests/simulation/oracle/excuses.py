@@ -212,7 +212,7 @@ def _pruning_waits(memory, key):
         for other in keys
         if desired.wish(other).rows
     )
-    disputed = any(desired.wish(other).kind == "disputed" for other in keys)
+    disputed = any(_is_disputed(memory, other) for other in keys)
     if desired.invalid or unresolved or disputed or _a_role_is_missing(memory):
         return "a row cannot be used"
     if person.deleted:
@@ -223,6 +223,14 @@ def _pruning_waits(memory, key):
     if key in memory.edited_away and desired.out_of_bounds(actual.scopes()):
         return "its replacement is out of bounds"
     return ""
+
+
+def _is_disputed(memory, key):
+    """A row's earlier version can disagree too, for as long as it goes on acting."""
+    wish = memory.desired.wish(key)
+    earlier = (row for row in memory.lingering(key) if row.state == "present")
+    differs = wish.kind == "present" and any(row.terms != wish.rows[0].terms for row in earlier)
+    return wish.kind == "disputed" or differs
 
 
 def _a_role_is_missing(memory):
