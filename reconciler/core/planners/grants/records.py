@@ -117,6 +117,13 @@ def ended(record: GrantRecord, now: datetime) -> GrantRecord:
     return GrantRecord(life=iso(now)) if record.had else GrantRecord(life=record.life)
 
 
+def let_go(record: GrantRecord) -> GrantRecord:
+    """The record of a live grant that is no longer owned. A cut still binds the next row."""
+    if not record.cut:
+        return GrantRecord(life=record.life)
+    return replace(record, owned_since=None, announced=None, held_for=None, deleted_since=None)
+
+
 def generation_of(record: GrantRecord) -> str:
     """The grant's generation, which ties an approval to one unbroken stretch of access.
 

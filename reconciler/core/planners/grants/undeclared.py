@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from reconciler.core.planners.grants import writes
 from reconciler.core.planners.grants.model import GrantCase
+from reconciler.core.planners.grants.records import let_go
 from reconciler.core.reasons import Reason, Status, explained
 from reconciler.core.scopes.kinds import is_read_only, kind_of
 from reconciler.core.state.backoff import MINUTE
@@ -29,7 +30,7 @@ def decide_undeclared(
     """
     record, rules = case.record, case.rules
     if is_read_only(case.key):
-        return _plain_assignment(case, live), GrantRecord(life=record.life)
+        return _plain_assignment(case, live), let_go(record)
     if case.unreviewed:
         why = f"The review of row {case.unreviewed.rows[0]} is overdue, and Unreviewed is remove."
     elif record.owned_since:
@@ -39,8 +40,7 @@ def decide_undeclared(
     else:
         status = explained(Reason.UNDECLARED, ends=live.end)
         reported = Verdict(case.key, case.scope, (), status, live.basis)
-        unowned = GrantRecord(life=record.life)
-        return (None if rules.undeclared == "ignore" else reported), unowned
+        return (None if rules.undeclared == "ignore" else reported), let_go(record)
     verdict = due_verdict(writes.removal(case, live, why, now))
     if record.announced and now >= record.announced + rules.grace:
         return verdict, record

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from reconciler.core.ids import Key, RowId
 from reconciler.core.planners.grants.declared import Declarations
 from reconciler.core.planners.grants.model import DeclaredGrant, GrantCase
+from reconciler.core.planners.grants.records import let_go
 from reconciler.core.reasons import Reason, Status
 from reconciler.core.state.changes import Verdict
 from reconciler.core.state.ledger import GrantRecord, Ledger
@@ -75,7 +76,7 @@ def after_restore(case: GrantCase, histories: Mapping[str, RowHistory]) -> Grant
         # An approved end stays in force, and no later row takes the grant over for nothing.
         return replace(
             case,
-            record=GrantRecord(life=record.life, approved_until=record.approved_until),
+            record=replace(let_go(record), approved_until=record.approved_until),
             privilege=replace(case.privilege, is_legitimate=False),
         )
     return case
