@@ -66,7 +66,8 @@ def apply_backoff(
     write, change = history.write, verdict.change
     if write:
         looks_unchanged = verdict.basis == write.basis
-        if looks_unchanged and now < write.at + _time_to_show(write):
+        is_lagging = looks_unchanged and now < write.at + _time_to_show(write)
+        if is_lagging or _is_role_unlisted(change, write, now):
             return in_flight(verdict, write.at, now), history
         history = _check_last_write(history, write, change, now)
     failure = history.failure
@@ -102,6 +103,12 @@ def _check_last_write(
 def _time_to_show(write: Write) -> timedelta:
     """For how long after a write the lists may still show the state before it."""
     return LAG if write.seen else SHOW_WITHIN
+
+
+def _is_role_unlisted(change: Change | None, write: Write, now: datetime) -> bool:
+    """Whether a role only looks missing, as it can for a while after it was edited."""
+    would_create = change is not None and (change.key.type, change.action) == ("role", "create")
+    return would_create and write.action == "update" and now < write.at + LAG
 
 
 def _repeats(change: Change, write: Write, now: datetime) -> bool:

@@ -318,3 +318,21 @@ def test_a_role_is_not_written_again_after_a_crash_that_loses_the_facts(world, t
     world.clock.advance(20 * MINUTE)
     world.stage.play(HOUR)
     assert len(tenant.custom_roles()) == len(tenant.writes) == 1
+
+
+def test_an_edited_role_that_flickers_after_a_crash_is_not_made_again(world, tenant):
+    tenant.add_custom_role("Restarter", [world.sub], ["*/read"])
+    role = world.role(Description="Restarts")
+    tenant.switches.role_flicker = 5 * MINUTE
+
+    def crash_after_the_write(call, method, *args):
+        if tenant.writes:
+            raise Crash
+        return call()
+
+    world.around_storage(crash_after_the_write)
+    with pytest.raises(Crash):
+        world.stage.step()
+    world.around_storage(lambda call, *_: call())
+    world.play(HOUR)
+    assert (world.writes, role.says) == (["PUT"], ("ok", "in-sync"))
