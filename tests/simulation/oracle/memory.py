@@ -201,8 +201,9 @@ class Memory:
             new = desired.rows.get(id_)
             if new and shard_of(new.scope) != shard_of(row.scope):
                 # The service may not have read the last edit before the move.
-                unread = (each.rows.get(id_) for each in self.possible)
-                self._moved[id_] += dict.fromkeys(v for v in unread if v and v.scope == row.scope)
+                unread = filter(None, (each.rows.get(id_) for each in self.possible))
+                here = (v for v in unread if shard_of(v.scope) == shard_of(row.scope))
+                self._moved[id_] += dict.fromkeys(here)
             if new and new != row and (new.name not in ("", row.name) or self._is_custom(new)):
                 self._unresolved[id_].append(row)
             if new and new != row:
