@@ -76,6 +76,10 @@ class ShardState(Struct, frozen=True, omit_defaults=True):
         """Whether the last pass began then or later. A time from a wrong clock shows nothing."""
         return self.started >= moment and not is_future(self.started, now)
 
+    def began_after(self, moment: datetime, now: datetime) -> bool:
+        """Whether the last pass began later than that, by a clock that is not wrong."""
+        return self.began_since(moment, now) and self.started != moment
+
     def has_seen(self, kind: str, moment: datetime) -> bool:
         """Whether a pass has read this kind of fact since that moment."""
         seen = self.refreshed.get(kind) if kind else self.started

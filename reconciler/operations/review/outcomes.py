@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
-from reconciler.core.clocks import MOST_SKEW, is_future
+from reconciler.core.clocks import MOST_SKEW
 from reconciler.core.ids import Key, RowId
 from reconciler.core.reasons import Reason
 from reconciler.core.scopes.kinds import shard_of
@@ -112,7 +112,7 @@ class Outcomes:
         entry, state = self._entries.get(key), self._lookup.states.get(shard_of(key.scope))
         if entry is None:
             return f"Not removed: {_NO_ROW}"
-        if not state or state.started <= drop.at or is_future(state.started, self._runtime.clock()):
+        if not (state and state.began_after(drop.at, self._runtime.clock())):
             return "Not removed yet: no pass has run since."
         # Only a grant that a present row calls for is under review.
         if entry.review:

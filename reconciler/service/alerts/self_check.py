@@ -5,7 +5,6 @@ from datetime import datetime
 from reconciler.core.alerts.issues import Issue
 from reconciler.core.alerts.service_issues import ServiceSignals, service_issues
 from reconciler.core.alerts.timing import DAY
-from reconciler.core.clocks import unless_future
 from reconciler.service.alerts.channels import DEFAULT, Channels
 from reconciler.service.alerts.collect import shard_states
 from reconciler.service.runtime import Runtime
@@ -55,8 +54,7 @@ def still_poisoned(runtime: Runtime, index: AlertIndex) -> dict[str, datetime]:
     now = runtime.clock()
     found = {}
     for shard, at in index.poisoned.items():
-        started = unless_future(states[shard].started, now) if shard in states else None
-        has_recovered = started is not None and started > at
+        has_recovered = shard in states and states[shard].began_after(at, now)
         # A day is enough: a shard that goes on crashing sends another message with each sweep.
         if now < at + DAY and not has_recovered:
             found[shard] = at
