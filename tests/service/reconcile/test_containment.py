@@ -337,7 +337,9 @@ def test_an_earlier_refusal_does_not_put_off_undoing_a_cut(world, tenant, refuse
         by_hand(row, end=world.clock() + 100 * DAY)
     world.play(5 * DAY, HOUR)
     refused = len(world.writes)
+    give_up_at = world.clock() + 2 * DAY
     while len(world.writes) == refused:
+        assert world.clock() < give_up_at
         world.play(HOUR)
     tenant.fault = None
     by_hand(row, end=world.clock() + 2 * HOUR)

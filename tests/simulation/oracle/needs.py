@@ -3,7 +3,14 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from tests.simulation.keys_and_times import DAY, DIRECTORY, HOUR, MINUTE, PERMANENT, is_entra
+from tests.simulation.keys_and_times import (
+    DAY,
+    HOUR,
+    MINUTE,
+    PERMANENT,
+    is_entra,
+    shard_of,
+)
 from tests.simulation.oracle.actual_state import same_condition, settings_of
 from tests.simulation.rows import PolicyRow, RoleRow
 
@@ -141,7 +148,7 @@ def _would_be_bounded(memory, key):
     """An observed scope is planned as if it were enforced, with its declared policy in force."""
     if memory.desired.enforces(key.scope) or key in memory.owned_at:
         return False
-    scope = DIRECTORY if key.scope.startswith(DIRECTORY) else key.scope
+    scope = shard_of(key.scope) if is_entra(key.scope) else key.scope
     policy = key._replace(type="policy", scope=scope, principal="")
     column = "EligibleMax" if key.type == "eligible" else "ActiveMax"
     return memory.desired.policy(policy).get(column, PERMANENT) != PERMANENT
