@@ -164,6 +164,10 @@ def _narrowed(approval: CurrentApproval, case: GrantCase, now: datetime) -> Curr
     the past asks for a removal, as `absent` does, and can be taken back while that is held.
     """
     declared = case.declared
+    is_ignored = declared and declared.state == "ignore" and not case.record.owned_since
+    if declared and is_ignored and approval.terms != declared.terms:
+        # The generation alone would not end it: that of a cut or unlisted grant can change back.
+        return replace(approval, terms="")
     if not declared or declared.state != "present":
         return approval
     row = declared.row

@@ -14,7 +14,7 @@ from reconciler.core.guards.hands_off import infrastructure
 from reconciler.core.guards.tokens import hold, privilege_token
 from reconciler.core.ids import Key
 from reconciler.core.planners.grants.model import GrantCase
-from reconciler.core.planners.grants.records import generation_of, is_over
+from reconciler.core.planners.grants.records import generation_of, is_over, let_go
 from reconciler.core.reasons import Reason, Status
 from reconciler.core.state.changes import Verdict
 from reconciler.core.state.ledger import GrantRecord
@@ -31,8 +31,9 @@ def is_claimed(case: GrantCase, context: GuardContext) -> bool:
 
 
 def without_row(case: GrantCase, stored: GrantRecord, context: GuardContext) -> GrantCase:
-    """The case as if no row had ever declared the grant. An announced removal stays so."""
-    record = GrantRecord(
+    """The case as if no row had ever declared the grant. A cut or an announced removal stays."""
+    record = replace(
+        let_go(case.record),
         life=generation_of(case.record),
         announced=stored.announced,
         held_for=stored.held_for,

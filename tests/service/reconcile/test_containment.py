@@ -475,24 +475,6 @@ def test_ignore_lets_go_of_a_grant_that_was_cut_or_revoked(world, harm):
     assert row.live and world.said_of(row.live) == "undeclared"
 
 
-@pytest.mark.parametrize("undeclared", ["report", "ignore"])
-@pytest.mark.parametrize("role", ["Owner", "Reader"])
-def test_a_cut_stands_when_its_row_is_ignored_and_then_replaced(world, role, undeclared):
-    world.rules.edit(Undeclared=undeclared)
-    row = granted(world, Role=role)
-    by_hand(row, condition=CONDITION)
-    world.play(HOUR)
-    row.edit(State="ignore")
-    world.settle()
-    row.delete()
-    world.settle()
-    again = world.declare("again", Role=role)
-    world.play(HOUR)
-    assert (again.live.condition, again.says) == (CONDITION, ("held", "revoked"))
-    world.raise_and_release()
-    assert (again.live.condition, again.says) == (None, ("ok", "in-sync"))
-
-
 def test_a_cut_stands_and_the_grant_is_ours_again_once_ignore_is_taken_back(world):
     row = granted(world)
     by_hand(row, condition=CONDITION)

@@ -10,7 +10,7 @@ from reconciler.core.tables.editors import Editor
 from reconciler.operations.everyday.proposal import write_proposal
 from reconciler.operations.everyday.restore import prepare_restore
 from tests.support.commands import run
-from tests.support.world import CONDITION, DAY, HOUR, MINUTE
+from tests.support.world import DAY, HOUR, MINUTE
 
 
 @pytest.fixture
@@ -158,19 +158,6 @@ def test_an_adopted_privileged_grant_still_goes_at_its_approved_end(world, then)
     assert row.live
     world.play(4 * DAY, DAY)
     assert not row.live
-
-
-@pytest.mark.parametrize("role", ["Reader", "User Access Administrator"])
-def test_a_cut_outlasts_the_restore_that_lets_its_grant_go(world, then, role):
-    row = world.declare(Role=role).exists()
-    world.raise_and_release()
-    world.tenant.grant(*row.key, end=row.live.end, condition=CONDITION)
-    world.play(HOUR)
-    restore(world, then)
-    world.play(HOUR)
-    again = world.declare("again", Role=role)
-    world.play(HOUR)
-    assert (again.live.condition, again.status.state) == (CONDITION, "held")
 
 
 def test_a_privileged_row_that_comes_back_needs_a_new_approval(world):

@@ -44,7 +44,7 @@ def track(case: GrantCase, now: datetime, *, is_privileged: bool) -> GrantRecord
         if record.had and not live:
             return _while_missing(case, record, now, is_privileged)
         if record.cut:
-            return record
+            return let_go(record)
         # Nobody watches it now, so an approval must not outlast a revocation in the meantime.
         return ended(record, now)
 
@@ -121,7 +121,18 @@ def let_go(record: GrantRecord) -> GrantRecord:
     """The record of a live grant that is no longer owned. A cut still binds the next row."""
     if not record.cut:
         return GrantRecord(life=record.life)
-    return replace(record, owned_since=None, announced=None, held_for=None, deleted_since=None)
+    return GrantRecord(
+        life=record.life,
+        cut=record.cut,
+        extent=record.extent,
+        unwanted_since=record.unwanted_since,
+        revoked_at=record.revoked_at,
+        # Its removal is still noticed, and a row that comes to own it has found it there.
+        had=True,
+        ends=record.ends,
+        principal_type=record.principal_type,
+        origin="adopted",
+    )
 
 
 def generation_of(record: GrantRecord) -> str:
