@@ -36,7 +36,9 @@ def settle(ledger: Ledger, outcomes: Iterable[tuple[Intent, Outcome]], now: date
         if outcome.result != "accepted":
             # With no refusal it was a crash of ours, which is no reason to back off.
             if outcome.refusal and not outcome.superseded and is_first_outcome:
-                histories[text] = backoff.refused(history, change, outcome.refusal, now)
+                histories[text] = backoff.refused(
+                    history, change, outcome.refusal, now, was_sent=outcome.result != "unsent"
+                )
             continue
         # A pass that ends between two twins must not make the next one wait.
         if not change.partial:

@@ -19,6 +19,8 @@ LAG = timedelta(minutes=15)
 # A write that the lists have not shown after this long counts as not applied.
 SHOW_WITHIN = timedelta(hours=1)
 MINUTE = timedelta(minutes=1)
+# Reading again does no harm, so a failed read puts a write off for no longer than this.
+_READ_AGAIN_WITHIN = timedelta(hours=1)
 
 
 def accepted(history: WriteHistory, intent: Intent) -> WriteHistory:
@@ -37,8 +39,10 @@ def accepted(history: WriteHistory, intent: Intent) -> WriteHistory:
     return structs.replace(history, write=write)
 
 
-def refused(history: WriteHistory, change: Change, refusal: Refusal, now: datetime) -> WriteHistory:
-    """The history after Azure refused a write."""
+def refused(
+    history: WriteHistory, change: Change, refusal: Refusal, now: datetime, *, was_sent: bool
+) -> WriteHistory:
+    """The history after Azure refused a write, or a read that had to come before it."""
     what = f"Azure refused to {change.action} it ({refusal})."
     if change.action == "remove" and refusal.code == "RoleAssignmentDoesNotExist":
         what += " PIM says that of a deleted principal too: restore it, or let the grant end."
@@ -46,6 +50,8 @@ def refused(history: WriteHistory, change: Change, refusal: Refusal, now: dateti
     handling = classify(refusal)
     if cure := cure_for(refusal.rules, change.key.type):
         handling = handling._replace(cure=cure)
+    if not was_sent:
+        handling = handling._replace(longest_wait=min(handling.longest_wait, _READ_AGAIN_WITHIN))
     return _failed(history, change, handling, what, now, retry_after)
 
 

@@ -90,6 +90,19 @@ def test_a_role_is_deleted_only_when_asked_and_unused(world, tenant):
     assert world.writes[2:] == ["AdminRemove", "DELETE"]
 
 
+def test_a_role_is_deleted_soon_after_the_scopes_below_can_be_read_again(world, tenant):
+    world.rules.edit(Scope=world.mg)
+    world.role(AssignableScopes=world.mg)
+    world.settle()
+    world.on_reads(Fault.fail(403), f"{world.sub}/providers")
+    role = world.role(AssignableScopes=world.mg, State="absent")
+    world.play(3 * DAY, HOUR)
+    assert (len(tenant.custom_roles()), role.says) == (1, ("failed", "no-permission"))
+    tenant.fault = None
+    world.play(HOUR + 15 * MINUTE, 15 * MINUTE)
+    assert tenant.custom_roles() == []
+
+
 def test_an_edit_that_makes_a_role_privileged_waits_for_approval(world, tenant):
     role = world.role()
     world.settle()
