@@ -226,11 +226,17 @@ def _pruning_waits(memory, key):
 
 
 def _is_disputed(memory, key):
-    """A row's earlier version can disagree too, for as long as it goes on acting."""
-    wish = memory.desired.wish(key)
-    earlier = (row for row in memory.lingering(key) if row.state == "present")
-    differs = wish.kind == "present" and any(row.terms != wish.rows[0].terms for row in earlier)
-    return wish.kind == "disputed" or differs
+    """A row's earlier version can disagree with another row, for as long as it goes on acting."""
+    desired = memory.desired
+    wish = desired.wish(key)
+    if wish.kind != "present":
+        return wish.kind == "disputed"
+    asking = {id_ for id_, row in desired.grant_rows.items() if row in wish.rows}
+    return any(
+        row.state == "present" and row.terms != wish.rows[0].terms and asking - {id_}
+        for id_, row in memory.earlier_versions()
+        if desired.speaks_of(row, key)
+    )
 
 
 def _a_role_is_missing(memory):

@@ -179,6 +179,11 @@ class Memory:
         versions = (*self._unresolved.values(), *(self._moved.values() if moved else ()))
         return [row for rows in versions for row in rows]
 
+    def earlier_versions(self):
+        """The same, each with its row's id."""
+        versions = (*self._unresolved.items(), *self._moved.items())
+        return [(id_, row) for id_, rows in versions for row in rows]
+
     def lingering(self, key, desired=None, *, moved=True):
         speaks_of = (desired or self.desired).speaks_of
         return [row for row in self.earlier_rows(moved=moved) if speaks_of(row, key)]
