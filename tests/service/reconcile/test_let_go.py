@@ -117,6 +117,16 @@ def test_a_row_that_is_out_of_bounds_does_not_renew_it(world):
     assert (again.says, world.writes) == (("held", "out-of-bounds"), ["AdminAssign"])
 
 
+def test_an_ignore_row_that_is_older_than_a_bound_goes_on_sparing_it(world):
+    row = cut_grant(world, Role="Contributor")
+    row.edit(State="ignore")
+    world.rules.edit(Undeclared="remove")
+    world.settle()
+    world.row("Delegations", "bounds", Partition="team", Roles="Reader, AcrPull")
+    world.play(3 * DAY)
+    assert row.live and row.says == ("held", "out-of-bounds")
+
+
 def test_ignore_ends_the_approval_although_the_cut_is_taken_back(world):
     row = cut_grant(world, Role="Owner")
     for state in ("ignore", "present"):
