@@ -82,6 +82,6 @@ def after_shard_is_gone(ledger: Ledger, now: datetime) -> Ledger:
     known = {
         text: PrivilegeRecord(is_legitimate=True, name="unknown")
         for text, record in ledger.records.items()
-        if record.had and not record.missing_since
+        if record.is_owned and not record.missing_since
     }
     return replace(ledger, records=ledger.records | kept, privileges=known | ledger.privileges)

@@ -36,7 +36,7 @@ class PrivilegeTracker:
         """The case with its privilege record, its approver, and its approved end."""
         stored = self._ledger.records.get(case.key.text)
         was_revoked = bool(stored and stored.missing_since)
-        was_owned = bool(stored and stored.had) and not was_revoked
+        was_owned = bool(stored and stored.is_owned) and not was_revoked
         record = self._ledger.privileges.get(
             case.key.text, PrivilegeRecord(is_legitimate=was_owned)
         )
@@ -232,4 +232,4 @@ def privilege_records(context: GuardContext) -> dict[str, PrivilegeRecord]:
 
 def _is_only_known(case: GrantCase) -> bool:
     """Whether a row has taken the grant over without owning it, as `ignore` does."""
-    return case.privilege.is_legitimate and not case.record.had
+    return case.privilege.is_legitimate and not case.record.is_owned

@@ -67,6 +67,11 @@ class GrantRecord(Struct, frozen=True, omit_defaults=True):
     held_by: Containment = NO_CONTAINMENT
 
     @property
+    def is_owned(self) -> bool:
+        """Whether we have had the grant and still own it. One that was let go may keep `had`."""
+        return self.had and self.owned_since is not None
+
+    @property
     def revoked_since(self) -> datetime | None:
         """Since when it has been removed or narrowed by somebody else."""
         return self.cut.at if self.cut else self.missing_since

@@ -70,6 +70,23 @@ def test_a_cut_outlasts_the_restore_that_lets_its_grant_go(world, role):
     assert (again.live.condition, again.says) == (CONDITION, ("held", "revoked"))
 
 
+@pytest.mark.parametrize("rule", [{"PrivilegedRoles": "Contributor"}, {"Profile": "strict"}])
+def test_what_restore_let_go_is_hand_made_once_it_is_privileged(world, rule):
+    then, cells = an_hour_ago(world), {"Type": "rbac", "Role": "Contributor"}
+    row = world.declare(**cells).exists()
+    world.settle()
+    set_condition(row, CONDITION)
+    restore(world, then)
+    world.rules.edit(**rule)
+    world.settle()
+    again = world.declare("again", State="ignore", **cells)
+    world.rules.edit(Undeclared="remove")
+    world.play(HOUR)
+    assert again.says == ("held", "privileged")
+    world.play(3 * DAY)
+    assert not row.live
+
+
 def test_a_cut_stands_while_its_grant_counts_as_hand_made(world, tenant):
     row = world.declare(Role=PRIVILEGED)
     world.raise_and_release()

@@ -178,7 +178,7 @@ class ClaimsInBounds:
 
     def _is_owned(self, key: Key) -> bool:
         record = self._ledger.records.get(key.text)
-        return record is not None and record.had and record.owned_since is not None
+        return record is not None and record.is_owned
 
     def _is_older_than_bound(self, claim: DeclaredGrant) -> bool:
         """Whether the claim was in force when the bound that excludes it came, and ever since."""
