@@ -140,6 +140,7 @@ class Run:
     def begin_outage(self, kind, target, length):
         memory = self.memory
         memory.outages[kind], memory.knows_of_outage = target, False
+        memory.outage_began = self.clock()
         self.tenant.teams.set_state("default", "down" if kind == "teams" else "up")
         self.trace.note("fault", f"{kind} outage", str(target))
         memory.last_fault = self.clock()

@@ -1,6 +1,6 @@
 """Every reason for which the service may leave a need unmet. Anything else is a broken Promise."""
 
-from tests.simulation.keys_and_times import is_entra, shard_of
+from tests.simulation.keys_and_times import HOUR, is_entra, shard_of
 from tests.simulation.oracle import entra, other_kind
 from tests.simulation.oracle.actual_state import settings_of
 from tests.simulation.oracle.needs import difference, term, waits_for_an_extension
@@ -55,10 +55,20 @@ def _outage(memory, key, scope, need):
         return "its table cannot be read"
     is_term = key.type in ("eligible", "active") and need.what not in ("remove", "prune")
     if "policy reads" in outages and (is_term or key.type == "policy"):
+        if _is_newly_allowed_no_end(memory, key, need):
+            return "its policy's edit cannot be read"
         return "its policy cannot be read"
     if "graph" in outages and key.principal and _depends_on_graph(memory, key, need):
         return "Graph is down"
     return ""
+
+
+def _is_newly_allowed_no_end(memory, key, need):
+    """Whether the grant only lacks being permanent, and its policy's last reading may be older."""
+    if need.what != "correct" or memory.policy_edited_at < memory.outage_began - HOUR:
+        return False
+    row, twins = memory.desired.wish(key).rows[0], memory.actual.with_twins(key)
+    return not any(difference(row, each, memory.clock()) for each in twins)
 
 
 def _is_renewal(memory, key, need):

@@ -51,7 +51,7 @@ class Memory:
         self.paused = self.knows_of_pause = False
         # Lasting faults: each kind, and what it hits.
         self.outages = {}
-        self.knows_of_outage = False
+        self.knows_of_outage, self.outage_began = False, None
         # Those who were deleted or disabled when Graph last answered, or may have been.
         self.seen_inactive = set()
         # Each row with the name in it, as of when Graph could last have been asked.

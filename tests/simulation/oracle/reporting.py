@@ -8,7 +8,11 @@ from tests.support.card_checks import told, untold
 # Facts that are read hourly can keep a status as it was for that long.
 _NOTICED_IN = 2 * HOUR
 # The grant is as its row says, and only a renewal that nothing hangs on is wanting.
-_NOTHING_WRONG = ("activated", "the policy forbids what has no end")
+_NOTHING_WRONG = (
+    "activated",
+    "the policy forbids what has no end",
+    "its policy's edit cannot be read",
+)
 _TOLD_IN, _SECOND_TURN = 2 * HOUR, 15 * MINUTE
 
 
