@@ -1,13 +1,13 @@
 """The `Intents` table: writes about to be sent, or whose outcome is not yet fully recorded."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from msgspec import structs
 
 from reconciler.core.ids import fingerprint
 from reconciler.core.state.changes import Intent
 from reconciler.store import codec
-from reconciler.store.backend import Conflict, Entity, Tables
+from reconciler.store.backend import ConditionalWrite, Conflict, Entity, Tables
 from reconciler.store.damage import DamageLog
 from reconciler.store.names import INTENTS
 from reconciler.store.shard_names import shard_name
@@ -24,10 +24,7 @@ class Intents:
 
     def of(self, shard: str) -> list[Intent]:
         """The shard's open intents, in the order that they were begun."""
-        rows = self._tables.scan(INTENTS, shard_name(shard))
-        outcome = "The audit trail may lack one write to Azure; Azure's activity log has it."
-        read = (self._damage.decode(INTENTS, row, Intent, outcome, set_aside=True) for row in rows)
-        found = [_upgraded(intent) for intent in read if intent]
+        found = [_upgraded(intent) for _, intent in self._stored(shard)]
         return sorted(found, key=lambda intent: (intent.at, intent.change.steps.index(intent.step)))
 
     def claim(self, shard: str, intent: Intent) -> bool:
@@ -43,7 +40,22 @@ class Intents:
         return True
 
     def delete(self, shard: str, intents: Iterable[Intent]) -> None:
-        self._tables.delete_many(INTENTS, (_keys(shard, intent) for intent in intents))
+        """Delete these intents, and none that another worker has since stored in their rows."""
+        ids = {intent.request_id for intent in intents}
+        deletions = [
+            ConditionalWrite(row.partition, row.row, None, row.etag)
+            for row, intent in self._stored(shard)
+            if intent.request_id in ids
+        ]
+        # Any that are left are closed by the next pass.
+        self._tables.write_if_unchanged(INTENTS, deletions)
+
+    def _stored(self, shard: str) -> Iterator[tuple[Entity, Intent]]:
+        """Each of the shard's rows that can be read, with its intent."""
+        outcome = "The audit trail may lack one write to Azure; Azure's activity log has it."
+        for row in self._tables.scan(INTENTS, shard_name(shard)):
+            if intent := self._damage.decode(INTENTS, row, Intent, outcome, set_aside=True):
+                yield row, intent
 
 
 def _upgraded(intent: Intent) -> Intent:

@@ -12,7 +12,16 @@ from reconciler.service import stored_views
 from reconciler.service.reconcile.run_pass import run_pass
 from tests.support.world import DAY, GRANT_TYPES, HOUR, MINUTE
 
-STORAGE_WRITES = ("put", "put_many", "insert", "delete_many", "write", "delete", "send")
+STORAGE_WRITES = (
+    "put",
+    "put_many",
+    "insert",
+    "delete_many",
+    "write_if_unchanged",
+    "write",
+    "delete",
+    "send",
+)
 
 
 def passes(tenant):

@@ -1,6 +1,7 @@
 """After a crash, a lost reply or a race, the end is that of a clean run, with a whole audit."""
 
 from collections import Counter
+from contextlib import suppress
 from itertools import count
 
 import pytest
@@ -191,6 +192,29 @@ def test_a_worker_that_stalls_and_loses_its_lease_doubles_nothing(clean, number)
     assert [type(failure) for failure in world.stage.failures] == [Conflict]
     assert not results[0].busy
     assert ending(world) == clean
+
+
+@pytest.mark.parametrize("stalls_at", [("put_many", "Audit"), ("write_if_unchanged", "Intents")])
+def test_a_worker_that_stalls_leaves_the_intent_of_the_one_that_overtook_it(world, stalls_at):
+    row, stalls = world.declare(), []
+
+    def be_overtaken(call, method, *args):
+        if (method, *args[:1]) == stalls_at and not stalls:
+            stalls.append(world.clock())
+            world.storage.blobs.lose_lease(names.LOCKS, shard_name(world.sub))
+            world.on_writes(Fault.lost_reply())
+            run_pass(world.stage.command_runtime(), world.sub, retry=True)
+        return call()
+
+    world.stage.tick()
+    world.on_writes(Fault.fail(403))
+    world.around_storage(be_overtaken)
+    with suppress(Conflict):
+        run_pass(world.stage.runtime, world.sub)
+    world.tenant.fault = None
+    world.play(HOUR)
+    assert stalls and row.live
+    assert [entry.result for entry in world.audit()].count("accepted") == 1
 
 
 def test_a_worker_that_stalls_while_it_writes_statuses_leaves_the_newer_ones(world, tenant):
