@@ -26,7 +26,7 @@ class ReviewsMemory(Memory):
     def __init__(self, actual, clock):
         super().__init__(actual, clock)
         self.review_every = None
-        # The rows that nobody has dropped, by id, and those that were overdue a moment ago.
+        # The rows that nobody has dropped, by id, and the dropped ones that may still be acting.
         self.reviewed, self._just_dropped = {}, []
         # The clocks start between these two times.
         self._earliest_start, self._latest_start = clock(), None
@@ -56,7 +56,8 @@ class ReviewsMemory(Memory):
 
     def dropped(self, id_):
         each = self.reviewed.pop(id_)
-        if id_ not in self.desired.rows:
+        # While `Assignments` is unreadable, grants are renewed as the rows last stood.
+        if id_ not in self.desired.rows or self.outages.get("table") == "Assignments":
             self._just_dropped.append(each.row)
 
     def after_step(self):
