@@ -188,7 +188,11 @@ class OtherPeople:
         limit = self._pick(["permanent", 30 * DAY, 60 * DAY])
         self._say(f"sets {name} of {key.role} at {key.scope} to {limit}")
         self._tenant.set_policy(key.scope, key.role, **{name: limit})
-        self._run.memory.policy_edited_at = self._run.clock()
+        memory = self._run.memory
+        memory.policy_edited_at = self._run.clock()
+        if limit == "permanent":
+            edited = (name.removesuffix("_max"), key.scope.lower(), key.role)
+            memory.allowed_no_end_at[edited] = self._run.clock()
 
     def _move(self, subscription, parent):
         self._say(f"moves {subscription} to {parent}")

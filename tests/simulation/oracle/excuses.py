@@ -65,7 +65,9 @@ def _outage(memory, key, scope, need):
 
 def _is_newly_allowed_no_end(memory, key, need):
     """Whether the grant only lacks being permanent, and its policy's last reading may be older."""
-    if need.what != "correct" or memory.policy_edited_at < memory.outage_began - HOUR:
+    scope = shard_of(key.scope) if is_entra(key.scope) else key.scope
+    allowed_at = memory.allowed_no_end_at.get((key.type, scope, key.role))
+    if need.what != "correct" or not allowed_at or allowed_at < memory.outage_began - HOUR:
         return False
     row, twins = memory.desired.wish(key).rows[0], memory.actual.with_twins(key)
     return not any(difference(row, each, memory.clock()) for each in twins)

@@ -58,6 +58,8 @@ class Memory:
         self.looked_up = set()
         self.last_fault = self.last_stale_read = self.last_short_list = clock() - DAY
         self.last_short_grant_list = self.policy_edited_at = clock() - DAY
+        # By type, scope and role: when somebody last let such grants be permanent.
+        self.allowed_no_end_at = {}
         self.last_change = self._settled_at = clock()
         # How many passing faults there have been.
         self.faults = 0

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from tests.simulation.keys_and_times import DAY, HOUR, MINUTE
-from tests.simulation.oracle.memory import Memory
+from tests.simulation.oracle.memory import SETTLES_IN, Memory
 from tests.simulation.rows import GrantRow
 
 _OVERDUE_FOR = 14 * DAY
@@ -26,8 +26,10 @@ class ReviewsMemory(Memory):
     def __init__(self, actual, clock):
         super().__init__(actual, clock)
         self.review_every = None
-        # The rows that nobody has dropped, by id, and the dropped ones that may still be acting.
+        # The rows that nobody has dropped, by id, and those that were overdue a moment ago.
         self.reviewed, self._just_dropped = {}, []
+        # Rows that were dropped while `Assignments` was unreadable.
+        self._dropped_unread = []
         # The clocks start between these two times.
         self._earliest_start, self._latest_start = clock(), None
 
@@ -51,19 +53,24 @@ class ReviewsMemory(Memory):
             for id_, each in self.reviewed.items()
             if id_ not in self.desired.rows and not self.is_surely_overdue(id_)
         )
-        rows = [row for row in (*unsure, *self._just_dropped) if self.key_of(row) == key]
+        # Like a row that has moved, one whose drop is unread only keeps what it had.
+        unread = self._dropped_unread if moved or self._is_snapshot_in_force else ()
+        acting = (*unsure, *self._just_dropped, *unread)
+        rows = [row for row in acting if self.key_of(row) == key]
         return [*super().lingering(key, desired, moved=moved), *rows]
 
     def dropped(self, id_):
         each = self.reviewed.pop(id_)
-        # While `Assignments` is unreadable, grants are renewed as the rows last stood.
-        if id_ not in self.desired.rows or self.outages.get("table") == "Assignments":
+        if id_ not in self.desired.rows:
             self._just_dropped.append(each.row)
+        elif self.outages.get("table") == "Assignments":
+            self._dropped_unread.append(each.row)
 
     def after_step(self):
         super().after_step()
         if self.is_settled and self._is_long_calm:
             self._just_dropped.clear()
+            self._dropped_unread.clear()
             if self.reviewed and not self.outages:
                 self._latest_start = self._latest_start or self.clock()
 
@@ -81,6 +88,11 @@ class ReviewsMemory(Memory):
     def key_of(self, row):
         [key] = self.desired.keys_of(row, ())
         return key
+
+    @property
+    def _is_snapshot_in_force(self):
+        """Whether the outage is so young that the last reading still makes new grants."""
+        return bool(self.outage_began) and self.clock() < self.outage_began + SETTLES_IN
 
     @property
     def _is_long_calm(self):
