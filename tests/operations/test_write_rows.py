@@ -51,9 +51,10 @@ def at_the_last_moment(monkeypatch, stage, act):
     tables = stage.backend.tables
     real = tables.write_if_unchanged
 
-    def overtaken(*args):
-        act()
-        return real(*args)
+    def overtaken(table, writes):
+        if table != "Intents":
+            act()
+        return real(table, writes)
 
     monkeypatch.setattr(tables, "write_if_unchanged", overtaken)
 

@@ -87,6 +87,15 @@ def test_what_restore_let_go_is_hand_made_once_it_is_privileged(world, rule):
     assert not row.live
 
 
+def test_what_was_ignored_before_strict_stays_so(world):
+    row = cut_grant(world, Type="rbac", Role="Contributor")
+    row.edit(State="ignore")
+    world.settle()
+    world.rules.edit(Profile="strict")
+    world.play(HOUR)
+    assert row.says == ("ok", "ignored")
+
+
 def test_a_cut_stands_while_its_grant_counts_as_hand_made(world, tenant):
     row = world.declare(Role=PRIVILEGED)
     world.raise_and_release()
