@@ -110,7 +110,7 @@ def _commands(deployment: Deployment, invalid: int) -> dict[str, Usage]:
     )
     expect(counts in status.output, "`status` did not count every row.")
     return {
-        "plan": run("plan", "--check"),
+        "plan": typical([run("plan", "--check") for _ in range(3)]),
         "status": status,
         "status --json": run("status", "--json"),
         "report": deployment.command("report", "--output", os.devnull),

@@ -1,6 +1,6 @@
 """The report at 10,000 and 100,000 grants: `python -m benchmarks.report_page`.
 
-Times in Chromium run until the frame after the change has been drawn, and are medians of three.
+Times are medians of three. In Chromium they run until the frame after the change has been drawn.
 """
 
 import random
@@ -95,9 +95,11 @@ def _entry(n: int, key: Key, scope: str, requested: datetime) -> Entry:
 def _costs(driver: WebDriver, count: int, path: Path) -> Costs:
     """Write a report of `count` grants to `path`, and measure it in the browser."""
     views = views_of(count)
-    started = time.process_time()
-    size = path.write_bytes(render_page(views, NOW).encode())
-    writing = time.process_time() - started
+    writings = []
+    for _ in range(3):
+        started = time.process_time()
+        size = path.write_bytes(render_page(views, NOW).encode())
+        writings.append(time.process_time() - started)
     tracemalloc.start()
     render_page(views, NOW)
     peak = tracemalloc.get_traced_memory()[1]
@@ -127,7 +129,7 @@ def _costs(driver: WebDriver, count: int, path: Path) -> Costs:
     driver.execute_cdp_cmd("HeapProfiler.collectGarbage", {})
     heap = driver.execute_cdp_cmd("Runtime.getHeapUsage", {})["usedSize"]
     return Costs(
-        write_s=writing,
+        write_s=statistics.median(writings),
         write_mb=peak / 1e6,
         file_mb=size / 1e6,
         open_s=statistics.median(openings),
