@@ -38,6 +38,12 @@ class Key(NamedTuple):
         return other and self._replace(type=other)
 
     @property
+    def policy(self):
+        """The policy that governs the grant. In Entra that is its shard's."""
+        scope = shard_of(self.scope) if is_entra(self.scope) else self.scope
+        return Key("policy", scope, self.role)
+
+    @property
     def is_read_only(self):
         """Whether it is a role assignment, member or owner in Entra that PIM did not make."""
         return self.type == "rbac" and is_entra(self.scope)

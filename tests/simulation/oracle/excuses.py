@@ -65,8 +65,7 @@ def _outage(memory, key, scope, need):
 
 def _is_newly_allowed_no_end(memory, key, need):
     """Whether the grant only lacks being permanent, and its policy's last reading may be older."""
-    scope = shard_of(key.scope) if is_entra(key.scope) else key.scope
-    allowed_at = memory.allowed_no_end_at.get((key.type, scope, key.role))
+    allowed_at = memory.allowed_no_end_at.get((key.type, key.policy.scope, key.role))
     if need.what != "correct" or not allowed_at or allowed_at < memory.outage_began - HOUR:
         return False
     row, twins = memory.desired.wish(key).rows[0], memory.actual.with_twins(key)

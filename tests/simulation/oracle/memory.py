@@ -178,12 +178,11 @@ class Memory:
 
     def earlier_rows(self, *, moved=True):
         """Earlier versions of rows that may go on acting."""
-        versions = (*self._unresolved.values(), *(self._moved.values() if moved else ()))
-        return [row for rows in versions for row in rows]
+        return [row for _, row in self.earlier_versions(moved=moved)]
 
-    def earlier_versions(self):
+    def earlier_versions(self, *, moved=True):
         """The same, each with its row's id."""
-        versions = (*self._unresolved.items(), *self._moved.items())
+        versions = (*self._unresolved.items(), *(self._moved.items() if moved else ()))
         return [(id_, row) for id_, rows in versions for row in rows]
 
     def lingering(self, key, desired=None, *, moved=True):

@@ -3,14 +3,7 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from tests.simulation.keys_and_times import (
-    DAY,
-    HOUR,
-    MINUTE,
-    PERMANENT,
-    is_entra,
-    shard_of,
-)
+from tests.simulation.keys_and_times import DAY, HOUR, MINUTE, PERMANENT, is_entra
 from tests.simulation.oracle.actual_state import same_condition, settings_of
 from tests.simulation.rows import PolicyRow, RoleRow
 
@@ -148,10 +141,8 @@ def _would_be_bounded(memory, key):
     """An observed scope is planned as if it were enforced, with its declared policy in force."""
     if memory.desired.enforces(key.scope) or key in memory.owned_at:
         return False
-    scope = shard_of(key.scope) if is_entra(key.scope) else key.scope
-    policy = key._replace(type="policy", scope=scope, principal="")
     column = "EligibleMax" if key.type == "eligible" else "ActiveMax"
-    return memory.desired.policy(policy).get(column, PERMANENT) != PERMANENT
+    return memory.desired.policy(key.policy).get(column, PERMANENT) != PERMANENT
 
 
 def _longest_for(memory, key, row):

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
-from tests.simulation.keys_and_times import DAY, HOUR, MINUTE, Key, is_entra, shard_of
+from tests.simulation.keys_and_times import DAY, HOUR, MINUTE, Key
 from tests.simulation.trace import BrokenPromise
 
 _WAITS_FOR_POLICIES = 2 * MINUTE
@@ -63,7 +63,7 @@ class Timing:
     def _can_wait(self, policy):
         """Whether every grant under the policy is live, and far from its end."""
         memory, soon = self._memory, self._clock() + 2 * DAY
-        keys = (k for k in memory.grant_keys() if _policy_of(k) == policy)
+        keys = (k for k in memory.grant_keys() if k.policy == policy)
         grants = map(memory.picture.grants.get, keys)
         return all(grant and (grant.end is None or grant.end > soon) for grant in grants)
 
@@ -77,7 +77,3 @@ class Timing:
         self._trace.count("told", "removals timed while policy reads hang")
         if self.elapsed > _WAITS_FOR_POLICIES:
             raise BrokenPromise(7, f"Removing {key} waited {self.elapsed} for policy reads.")
-
-
-def _policy_of(key):
-    return Key("policy", shard_of(key.scope) if is_entra(key.scope) else key.scope, key.role)
